@@ -1,0 +1,1 @@
+"""Answers: their shape, their intervals, and how well the data support them."""

@@ -1,0 +1,137 @@
+"""What a query returns: a value with its interval, or bounds."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+
+from causal_pp.data.labels import Domain
+from causal_pp.identification.query import Query
+from causal_pp.inference.counts import Array
+from causal_pp.inference.errors import CausalError
+from causal_pp.reports.display import Displayed, Section, Table
+
+MAX_ROWS_SHOWN = 64
+
+
+def exposed(values: Array) -> Any:
+    """A scalar for a single quantity, and else a read-only array, because answers are cached."""
+    if values.ndim == 0:
+        return values.item()
+    values = values.copy()
+    values.flags.writeable = False
+    return values
+
+
+def number(value: float) -> str:
+    """A number as it is printed."""
+    return f"{value:.2e}" if 0 < abs(value) < 5e-5 and abs(value) > 1e-14 else f"{round(value, 4) + 0.0:.4f}"
+
+
+def interval_text(lower: float, upper: float) -> str:
+    """A range as it is printed."""
+    return f"[{number(lower)}, {number(upper)}]"
+
+
+def json_number(value: Any) -> Any:
+    """A value that strict JSON can hold: null for what is not finite."""
+    value = value.item() if isinstance(value, np.generic) else value
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Result(Displayed):
+    """A table over a query's free variables. `axes` names them, and `level` is the interval's."""
+
+    query: Query
+    axes: Mapping[str, Domain]
+    lower: Any
+    upper: Any
+    unsupported: Any
+    level: float | None = None
+    notes: tuple[str, ...] = ()
+    columns: ClassVar[tuple[str, ...]] = ("lower", "upper", "unsupported")
+
+    def to_pandas(self) -> pd.DataFrame:
+        """One row for each cell, indexed by the query's free variables."""
+        indexes = [domain.index.rename(name) for name, domain in self.axes.items()]
+        index = pd.MultiIndex.from_product(indexes) if len(indexes) > 1 else indexes[0] if indexes else None
+        return pd.DataFrame({name: np.ravel(getattr(self, name)) for name in self.columns}, index=index)
+
+    def cells(self, most: int | None = None) -> list[tuple[Any, ...]]:
+        """The labels of each cell, in the order of the flattened arrays."""
+        labels = [domain.labels for domain in self.axes.values()]
+        places = zip(range(most or np.size(self.lower)), np.ndindex(*map(len, labels)), strict=False)
+        return [tuple(own[n] for own, n in zip(labels, place, strict=True)) for _, place in places]
+
+    def to_rows(self) -> list[dict[str, Any]]:
+        """The table as records for JSON. An unsupported cell has no value."""
+        names = [f"{name} (variable)" if name in self.columns else name for name in self.axes]
+        arrays = {name: np.ravel(getattr(self, name)) for name in self.columns}
+        rows = []
+        for place, labels in enumerate(self.cells()):
+            row = dict(zip(names, labels, strict=True)) | {"value": None}
+            row |= {name: json_number(values[place]) for name, values in arrays.items()}
+            rows.append(row | ({"value": None} if row["unsupported"] else {}))
+        return rows
+
+    def _table(self, printed: Mapping[str, Any]) -> Table:
+        """A table whose columns are functions of a cell's flat position."""
+        cells = self.cells(MAX_ROWS_SHOWN)
+        rows = [[*map(str, labels), *(text(n) for text in printed.values())] for n, labels in enumerate(cells)]
+        return Table([*self.axes, *printed], rows, omitted=np.size(self.lower) - len(rows))
+
+    def plot(self) -> Any:
+        """A matplotlib figure of the values with their intervals, or of the bounds."""
+        from causal_pp.reports.charts import plot_result
+
+        return plot_result(self)
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Answer(Result):
+    """The answer to a query.
+
+    `value`, `lower`, `upper` and `unsupported` are scalars for a single quantity, and else arrays
+    over the free treatments, conditions and outcomes. Without an interval, `lower` and `upper` are
+    NaN. `unseen` is the share of each cell's weight that rests on contexts that no row shows, and
+    `contexts` names the heaviest. `standard_error` is not None where the value was sampled.
+    """
+
+    value: Any
+    unseen: Any = 0.0
+    contexts: tuple[str, ...] = ()
+    standard_error: Any = None
+    columns: ClassVar[tuple[str, ...]] = ("value", "lower", "upper", "unsupported")
+
+    def __float__(self) -> float:
+        if self.axes:
+            raise CausalError(
+                f"{self.query} is a table over {', '.join(self.axes)}. Give each a value, or use .value or .to_pandas()."
+            )
+        if self.unsupported:
+            raise CausalError(
+                f"The data do not support a single number for {self.query}: it lies in "
+                f"{interval_text(self.lower, self.upper)}. {self._why_unsupported()} The extrapolation is in .value."
+            )
+        return float(self.value)
+
+    def _why_unsupported(self) -> str:
+        share = float(np.max(self.unseen))
+        if not self.contexts:
+            return "Its contexts are too long for the sample, and the model's structure does not determine it."
+        return f"Up to {share:.0%} of the weight rests on contexts that no row shows: {'; '.join(self.contexts)}."
+
+    def sections(self) -> list[Section]:
+        value, lower, upper, unsupported = (np.ravel(getattr(self, name)) for name in self.columns)
+        printed = {"value": lambda n: "unsupported" if unsupported[n] else number(value[n])}
+        if self.level or unsupported.any():
+            name = f"{100 * self.level:g}% interval" if self.level else "range"
+            printed[name] = lambda n: "" if np.isnan(lower[n]) else interval_text(lower[n], upper[n])
+        remarks = [f"Unsupported: {self._why_unsupported()}"] if unsupported.any() else []
+        return [Section(str(self.query), [self._table(printed), *remarks, *self.notes])]

@@ -1,0 +1,96 @@
+"""The cells of an answer's table, and the axes of the arrays that fill them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from causal_pp.data.labels import Domains
+from causal_pp.identification.expression import Atom
+from causal_pp.identification.query import Probability, Query
+from causal_pp.identification.worlds import FIXED, FREE, Symbol, Worlds, symbol_of
+from causal_pp.inference import dense
+from causal_pp.inference.counts import Array
+from causal_pp.inference.errors import TooLargeError
+from causal_pp.inference.order import volume
+
+MAX_ANSWER_CELLS = 1 << 20
+
+
+def fixed_states(worlds: Worlds, domains: Domains) -> dict[Atom, int]:
+    """The state of every fixed symbol in some worlds."""
+    symbols = {s for node in worlds.nodes for s in node.parents}
+    symbols.update(s for pair in worlds.outcomes + worlds.conditions for s in pair)
+    return {s: domains[s.variable].state(s.tag) for s in symbols if s.kind == FIXED}
+
+
+def equality_factors(pairs: Iterable[tuple[Symbol, Symbol]], fixed: Mapping[Atom, int], domains: Domains) -> list[dense.Factor]:
+    """Indicators that pairs of symbols are equal."""
+    return [dense.restricted(pair, np.eye(len(domains[pair[0].variable]))[None], fixed) for pair in pairs]
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    """The table of one term of a query. Its arrays have the axes (lane, *symbols)."""
+
+    query: Query
+    term: Probability
+    domains: Domains
+
+    def __post_init__(self) -> None:
+        cells = max(volume(self.symbols, self.sizes), volume(self.query.axes, self._answer_sizes))
+        if cells > MAX_ANSWER_CELLS:
+            raise TooLargeError(
+                f"The answer to {self.query} would have {cells:,} cells, and the limit is {MAX_ANSWER_CELLS:,}. "
+                "Give some variables a value."
+            )
+
+    @cached_property
+    def symbols(self) -> tuple[Symbol, ...]:
+        """The free symbols, the outcome of a mean among them."""
+        return tuple(Symbol(part.variable, FREE, name) for part, name in self.term.axes.items())
+
+    @cached_property
+    def sizes(self) -> dict[Symbol, int]:
+        """The length of each axis."""
+        return {symbol: len(self.domains[symbol.variable]) for symbol in self.symbols}
+
+    @cached_property
+    def _answer_sizes(self) -> dict[str, int]:
+        return {name: len(self.domains[variable]) for name, variable in self.query.axes.items()}
+
+    @property
+    def answer_shape(self) -> tuple[int, ...]:
+        """The shape of the whole query's answer."""
+        return tuple(self._answer_sizes.values())
+
+    @property
+    def outcomes(self) -> list[Symbol]:
+        """The symbols of the outcomes, fixed or free."""
+        return [symbol_of(event, self.term) for event in self.term.outcomes]
+
+    @property
+    def limits(self) -> tuple[float, float]:
+        """The least and the greatest value that the term can have."""
+        if not self.term.mean:
+            return 0.0, 1.0
+        numbers = self.domains[self.term.outcomes[0].variable].numbers()
+        return float(numbers.min()), float(numbers.max())
+
+    def spread(self, values: Array, symbols: Sequence[Symbol]) -> Array:
+        """(lane, *symbols) values, repeated over the axes of the whole query's answer."""
+        placed = dense.aligned(dense.Factor(tuple(s.tag for s in symbols), values), list(self.query.axes))
+        return np.broadcast_to(placed, (len(values), *self.answer_shape))
+
+    def to_answer(self, probabilities: Array) -> Array:
+        """The term's probabilities as (lane, *the answer's axes), averaged if it is a mean."""
+        symbols = self.symbols
+        if self.term.mean:
+            outcome = self.outcomes[0]
+            full = np.broadcast_to(probabilities, (len(probabilities), *self.sizes.values()))
+            probabilities = np.moveaxis(full, 1 + symbols.index(outcome), -1) @ self.domains[outcome.variable].numbers()
+            symbols = tuple(symbol for symbol in symbols if symbol != outcome)
+        return self.spread(probabilities, symbols)

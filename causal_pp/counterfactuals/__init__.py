@@ -1,0 +1,1 @@
+"""Structural models, couplings, twin networks, and the usual counterfactual questions."""

@@ -1,0 +1,1 @@
+"""Data intake: from frames and files to coded count tables, and back to the user's labels."""

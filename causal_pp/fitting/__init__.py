@@ -1,0 +1,1 @@
+"""Complete a diagram into a model: EM or SVI, the search over cardinalities, and posterior draws."""

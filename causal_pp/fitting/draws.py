@@ -1,0 +1,67 @@
+"""A fitted model's posterior draws: made for a district when a query first needs it, and then kept."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from causal_pp.fitting.progress import is_parallel, run_jobs
+from causal_pp.inference.block import Block
+from causal_pp.inference.counts import Array
+from causal_pp.inference.lanes import LANES
+from causal_pp.inference.learner import Settings
+from causal_pp.inference.posterior import draw_batches, draw_closed_form
+from causal_pp.inference.search import Found
+
+_MOST_DRAWS, _FEWEST_DRAWS = 1024, 2 * LANES
+_CELLS_IN_ALL_DRAWS = 1 << 22
+
+
+def _batches(block: Block, found: Found) -> int:
+    """Fewer draws where each is dear, so that they cost about as much as the fit."""
+    work = len(block.rows) * sum(size**2 for size in (1, *found.best.sizes.values()))
+    return 4 if work < 100_000 else 2
+
+
+@dataclass(eq=False)
+class Posterior:
+    """Holds (draw, parents..., variable) tables. A saved model brings them all, and no blocks."""
+
+    tables: dict[str, Array] = field(default_factory=dict)
+    blocks: Sequence[tuple[Block, Found | None]] = ()
+    settings: Settings = field(default_factory=Settings)
+    seed: int = 0
+    cells: int = 1
+    progress: bool | None = None
+
+    def _make(self, names: Collection[str]) -> None:
+        jobs, absent = [], {name for name in names if name not in self.tables}
+        for number, (block, found) in enumerate(self.blocks if absent else ()):
+            if absent.isdisjoint(block.parents):
+                continue
+            if found is None:
+                affordable = 1 << (max(_CELLS_IN_ALL_DRAWS // self.cells, 1).bit_length() - 1)
+                count = min(max(affordable, _FEWEST_DRAWS), _MOST_DRAWS)
+                self.tables |= draw_closed_form(block, self.settings, [self.seed, number, 1], count)
+                continue
+            seeds = [[self.seed, number, 1, batch] for batch in range(_batches(block, found))]
+            shares = [[seed] for seed in seeds] if is_parallel() else [seeds]
+            jobs += [(block, self.settings, found.best.sizes, found.modes, share) for share in shares]
+        parts: dict[str, list[Array]] = {}
+        for batches in run_jobs(draw_batches, jobs, "Drawing intervals", self.progress) if jobs else ():
+            for name, table in (item for batch in batches for item in batch.items()):
+                parts.setdefault(name, []).append(table)
+        self.tables |= {name: tables[0] if len(tables[0]) == 1 else np.concatenate(tables) for name, tables in parts.items()}
+
+    def draws(self, names: Collection[str]) -> Mapping[str, Array]:
+        """Draws of these tables, as many of each. A known table has just one."""
+        self._make(names)
+        count = min((len(self.tables[name]) for name in names if len(self.tables[name]) > 1), default=1)
+        return {name: self.tables[name][:count] for name in names}
+
+    def everything(self, names: Collection[str]) -> Mapping[str, Array]:
+        """All draws of these tables, for saving."""
+        self._make(names)
+        return {name: self.tables[name] for name in names}

@@ -1,0 +1,102 @@
+"""The count tables that a fitted model keeps, to judge the support of any later query."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from causal_pp.answers.cells import Grid
+from causal_pp.answers.intervals import Support
+from causal_pp.answers.support import Recipe, measure_support
+from causal_pp.identification.empirical import Empirical
+from causal_pp.identification.estimand import Derivation
+from causal_pp.identification.graph import Graph
+from causal_pp.identification.id_algorithm import Component
+from causal_pp.identification.worlds import SUMMED, Symbol
+from causal_pp.inference.beam import Step
+from causal_pp.inference.counts import Counts, flat_index
+from causal_pp.inference.network import Mixture
+from causal_pp.inference.order import volume
+
+_ALWAYS_SHORT = 256
+
+
+class _TooLong(Exception):
+    """No kept table shows these variables together."""
+
+
+@dataclass(frozen=True, eq=False)
+class Margins:
+    """For each variable, the counts of itself with its context.
+
+    The context is its effective parents, where they have no more combinations than the data have
+    rows. Where they are longer than that, it is just its observed parents.
+    """
+
+    tables: Mapping[str, Counts]
+    long: frozenset[str]
+
+    @classmethod
+    def count(cls, graph: Graph, rows_of: Callable[[str], Counts], total: float) -> Margins:
+        """Count them from each variable's district's rows."""
+        tables, long = {}, set()
+        for district in graph.districts(graph.parents):
+            for name, context in graph.effective_parents(district).items():
+                rows = rows_of(name)
+                if len(context) > len(graph.parents[name]) and volume(context, rows.sizes) > max(total, _ALWAYS_SHORT):
+                    context = graph.ordered(graph.parents[name])
+                    long.add(name)
+                tables[name] = rows.distinct([*context, name])
+        return cls(tables, frozenset(long))
+
+    @cached_property
+    def _showing(self) -> dict[str, list[Counts]]:
+        showing: dict[str, list[Counts]] = {name: [] for name in self.tables}
+        for table in self.tables.values():
+            for name in table.columns:
+                showing[name].append(table)
+        return showing
+
+    def rows_for(self, variables: Sequence[str]) -> Counts:
+        """The counts of the rows that show all these variables."""
+        for table in self._showing[variables[-1]]:
+            if all(name in table.columns for name in variables):
+                return table.complete(variables)
+        raise _TooLong
+
+
+def _add_families(recipe: Recipe, component: Component, network: Mixture, margins: Margins) -> None:
+    """Draw a component from the model's own tables, at the parents' values that some row shows."""
+    members = [node.variable for node in component.nodes]
+    hidden = [name for name in network.parents if name not in margins.tables]
+    latents = Graph.directed(network.parents).ancestors(members, set(hidden)).difference(members)
+    atoms = component.binding | {name: Symbol(name, SUMMED, "") for name in latents}
+    for name in [*(latent for latent in hidden if latent in latents), *members]:
+        family, table = (*network.parents[name], name), network.tables[name][0]
+        codes = np.indices(table.shape).reshape(table.ndim, -1)
+        shown = [place for place, parent in enumerate(family[:-1]) if parent in margins.tables]
+        keep = np.ones(table.size, dtype=bool)
+        if name in members and shown:
+            seen = margins.rows_for([*(family[place] for place in shown), name]).dense([family[place] for place in shown])
+            keep = seen.ravel()[flat_index([(codes[place], table.shape[place]) for place in shown], table.size)] > 0
+        columns = {atoms[v]: (codes[place, keep], table.shape[place]) for place, v in enumerate(family)}
+        recipe.steps.append(Step((atoms[name],), tuple(atoms[v] for v in family[:-1]), columns, table.ravel()[keep]))
+
+
+def model_support(derivation: Derivation, grid: Grid, network: Mixture, margins: Margins) -> Support:
+    """Judge each component by its estimand's contexts, or by the model's where those are too long."""
+    recipe, structural = Recipe(Empirical(margins.rows_for)), False
+    for component in derivation.numerator.components:
+        before = len(recipe.steps)
+        try:
+            if len(margins.long & component.factor.levels[0][0]) > 8:  # Spare building a huge formula.
+                raise _TooLong
+            recipe.add_component(component)
+        except _TooLong:
+            del recipe.steps[before:]
+            _add_families(recipe, component, network, margins)
+            structural = True
+    return measure_support(derivation, grid, recipe, structural)

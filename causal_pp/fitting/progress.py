@@ -1,0 +1,56 @@
+"""Run independent jobs through joblib, with a progress bar where someone is watching."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import joblib
+
+_DELAY_SECONDS = 1.5
+Tick = Callable[[], Any] | None
+
+
+def _is_watched() -> bool:
+    shell = getattr(sys.modules.get("IPython"), "get_ipython", lambda: None)()
+    return hasattr(shell, "kernel") or (sys.stderr is not None and sys.stderr.isatty())
+
+
+@contextmanager
+def progress_bar(description: str, total: int, unit: str, show: bool | None) -> Iterator[tuple[Tick, Tick]]:
+    """Yields a function to call when a job is done, and one to call while it runs. Both may be None."""
+    if not (_is_watched() if show is None else show):
+        yield None, None
+        return
+    from tqdm import tqdm
+
+    with tqdm(desc=description, total=total, unit=unit, delay=_DELAY_SECONDS, leave=False, miniters=0) as bar:
+        rounds = 0
+
+        def tick() -> None:
+            nonlocal rounds
+            rounds += 1
+            bar.set_postfix_str(f"round {rounds}", refresh=False)
+            bar.update(0)
+
+        yield bar.update, tick
+
+
+def is_parallel() -> bool:
+    """Whether the user has asked joblib for more than one worker."""
+    return joblib.effective_n_jobs(None) != 1
+
+
+def run_jobs(function: Callable[..., Any], jobs: Sequence[Sequence[Any]], description: str, show: bool | None) -> list[Any]:
+    """`function(*job, tick)` for each job, in order. `joblib.parallel_config` says where they run."""
+    if is_parallel():
+        return joblib.Parallel()(joblib.delayed(function)(*job) for job in jobs)
+    results = []
+    with progress_bar(description, len(jobs), "district", show) as (done, tick):
+        for job in jobs:
+            results.append(function(*job, tick))
+            if done:
+                done()
+    return results

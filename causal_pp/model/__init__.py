@@ -1,0 +1,1 @@
+"""The completed model: exact queries, truncation, sampling, and its Pyro program."""

@@ -1,0 +1,66 @@
+"""How a model describes itself."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from causal_pp.fitting.record import FitRecord
+from causal_pp.identification.diagram import Diagram
+from causal_pp.identification.drawing import Picture
+from causal_pp.identification.id_algorithm import Hedge
+from causal_pp.inference.errors import listing
+from causal_pp.reports.display import Image, Part, Section
+
+if TYPE_CHECKING:
+    from causal_pp.model.model import CausalModel
+
+_MOST_NODES_SHOWN = 60
+
+
+def diagram_image(diagram: Diagram, hedge: Hedge | None = None) -> list[Part]:
+    """The diagram's picture, if it is small enough to read."""
+
+    def draw() -> Picture:
+        return diagram.draw(hedge)
+
+    is_small = len(diagram.nodes) <= _MOST_NODES_SHOWN and len(diagram.directed + diagram.bidirected) <= 300
+    return [Image(draw, "The causal diagram")] if is_small else []
+
+
+def goodness_text(record: FitRecord) -> str:
+    """The verdict on whether the model reproduces the data."""
+    failed = [check for check in record.goodness if check.reproduced is False]
+    if failed:
+        where = listing((f"{{{listing(c.variables, 5)}}} at {c.worst} (p = {c.p_value:.1g})" for c in failed), 4)
+        return f"The model does NOT reproduce the data in the districts {where}. Answers that use them may be biased."
+    untested = sum(check.reproduced is None for check in record.goodness)
+    if untested:
+        return (
+            f"The model reproduces the data in {len(record.goodness) - untested} of {len(record.goodness)} districts. "
+            "The others have missing cells or too few rows to test."
+        )
+    return "The model reproduces the data in every district."
+
+
+def fit_lines(model: CausalModel, record: FitRecord) -> list[Part]:
+    """The figures of a fit."""
+    figures, members = record.diagnostics, len(model.untruncated.weights)
+    latents = listing(f"{name}: {size}" for name, size in model.latent_states.items())
+    return [
+        f"{figures.method.upper()} on {figures.observations:,} rows: log-likelihood {figures.log_likelihood:,.1f}, "
+        f"BIC {figures.bic:,.1f}, {'converged' if figures.converged else 'NOT converged'}.",
+        f"Latent states: {latents}." + f" A mixture of {members} members." * (members > 1) if latents else "No latents.",
+        goodness_text(record),
+    ]
+
+
+def describe(model: CausalModel) -> list[Section]:
+    """A model's variables, interventions, fit and assumptions."""
+    parts = [*diagram_image(model.diagram), f"Variables: {listing(model.diagram.observed, 12)}."]
+    if model.interventions:
+        parts.append(f"Under do({listing(f'{name}={label}' for name, label in model.interventions.items())}).")
+    if model.fitted:
+        parts += [*fit_lines(model, model.fitted), *model.fitted.diagnostics.notes]
+    elif model.diagram.latent:
+        parts.append(f"Latent: {listing(model.diagram.latent)}.")
+    return [Section("Fitted causal model" if model.fitted else "Given causal model", [*parts, *model.assumptions])]

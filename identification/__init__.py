@@ -1,0 +1,1 @@
+"""Diagrams, queries, the ID algorithm and its relatives, estimands and FiniteID tables."""

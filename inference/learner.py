@@ -1,0 +1,169 @@
+"""Fit one block at given cardinalities: restarts, subsamples, and when to stop."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from causal_pp.inference.block import Block, Layout
+from causal_pp.inference.counts import Array
+from causal_pp.inference.em import Climb, climb
+from causal_pp.inference.errors import CausalError, listing
+from causal_pp.inference.executor import Executor, KernelExecutor, make_executor
+from causal_pp.inference.lanes import LANES, aligned_copy, in_all_lanes
+from causal_pp.inference.plan import Plan, plan_block, require_affordable
+
+DEFAULT_PRIOR = 0.15
+USUAL_STATES = 4
+USUAL_PASSES = 100
+CHEAP_WORK = 20_000  # A pass of fewer multiply-adds costs less than the Python around it.
+_MOST_FOR_SINGLE_PRECISION = 1e6
+_SUBSAMPLE_WORK, _SUBSAMPLE_STEP, _FEWEST_SUBSAMPLED = 500_000, 6, 1000
+_TOLERANCE, _TOLERANCE_PER_PARAMETER, _TOLERANCE_PER_ROW = 0.01, 4e-4, 1e-11
+_PATIENCE = 6  # A rival is dropped if its present pace would not catch up within so many windows.
+
+
+@dataclass(frozen=True)
+class Settings:
+    """How to fit. `priors` and `known` hold whole tables, with the axes (parents..., child)."""
+
+    prior: float | None = None
+    priors: Mapping[str, Array] = field(default_factory=dict)
+    known: Mapping[str, Array] = field(default_factory=dict)
+    fixed_sizes: Mapping[str, int] = field(default_factory=dict)
+    restarts: int = LANES
+    max_iterations: int = 5000
+    penalty: str = "balanced"
+    min_states: int = USUAL_STATES
+    max_states: int = 64
+    average: bool = True
+    device: str | None = None
+
+    def pseudo_counts(self, child: str, hidden: bool) -> Array:
+        """The Dirichlet pseudo-counts of a table. By default a latent's own keep its states in use."""
+        if child in self.priors:
+            return self.priors[child]
+        return np.array((1.0 if hidden else DEFAULT_PRIOR) if self.prior is None else self.prior)
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    """The restarts at one set of cardinalities, best first. Arrays have the axes (parameter, restart)."""
+
+    layout: Layout
+    parameters: Array
+    expected_counts: Array
+    objective: Array
+    log_likelihood: float
+    iterations: int
+    converged: bool
+
+
+def prior_vector(layout: Layout, settings: Settings) -> Array:
+    """Each parameter's pseudo-count."""
+    prior = np.zeros(layout.size)
+    for child, span in layout.spans.items():
+        counts = settings.pseudo_counts(child, child in layout.hidden_sizes)
+        if child not in settings.known:
+            prior[span] = layout.compress(child, np.broadcast_to(counts, layout.full_shape(child))[None])[:, 0] if counts.ndim else counts
+    return prior
+
+
+class Learner:
+    """Runs EM on one block, and keeps the block's plans from one cardinality to the next."""
+
+    def __init__(self, block: Block, settings: Settings, rng: np.random.Generator, tick: Callable[[], Any] | None = None) -> None:
+        self.block, self.settings, self.rng, self.tick = block, settings, rng, tick
+        self.usual = Layout(block, {name: settings.fixed_sizes.get(name, USUAL_STATES) for name in block.hidden})
+        self.plan = plan_block(block, self.usual.sizes)
+        self._subsamples: list[tuple[Plan, Array]] | None = None
+
+    def subsamples(self) -> list[tuple[Plan, Array]]:
+        """Plans and weights for ever larger random parts of the data, on which EM can begin."""
+        if self._subsamples is None:
+            self._subsamples = []
+            weights, work = self.block.rows.weights, self.plan.work(self.usual.sizes)
+            luck, size = self.rng.random(len(weights)), len(weights) / _SUBSAMPLE_STEP
+            while size >= _FEWEST_SUBSAMPLED and work > _SUBSAMPLE_WORK:
+                expected = weights * size / weights.sum()
+                rows = np.flatnonzero(luck < expected)
+                self._subsamples.insert(0, (plan_block(self.block, self.usual.sizes, rows), np.maximum(expected, 1)))
+                size, work = size / _SUBSAMPLE_STEP, work // _SUBSAMPLE_STEP
+        return self._subsamples
+
+    def executor(self, layout: Layout, plan: Plan) -> Executor:
+        """An executor in single precision where that is both worthwhile and exact enough."""
+        single = self.plan.work(layout.sizes) > CHEAP_WORK and self.block.rows.total <= _MOST_FOR_SINGLE_PRECISION
+        return make_executor(layout, plan, np.float32 if single else np.float64, self.settings.device)
+
+    def tolerance(self, layout: Layout) -> float:
+        """The gain over one window that counts as none: far below the statistical noise."""
+        total = self.block.rows.total
+        per_parameter = _TOLERANCE_PER_PARAMETER * min(1.0, 1e5 / total)
+        return max(_TOLERANCE, per_parameter * layout.size, _TOLERANCE_PER_ROW * total)
+
+    def run(self, executor: Executor, start: Array, prior: Array, settled: Callable[[Array, Array], Any], most: int | None = None) -> Climb:
+        """EM over the tables that are not known, for at `most` so many iterations."""
+        layout, known = executor.layout, self.settings.known
+        start = start.copy()
+        for child in known.keys() & layout.spans.keys():
+            start[layout.spans[child]] = layout.compress(child, known[child][None])
+
+        def look(objective: Array, gain: Array) -> bool:
+            if self.tick:
+                self.tick()
+            return bool(settled(objective, gain))
+
+        free = layout.distributions([child for child in layout.spans if child not in known])
+        return climb(executor, start, prior, free, look, min(most or math.inf, self.settings.max_iterations), self.block.rows.total)
+
+    def random_start(self, layout: Layout) -> Array:
+        """Tables drawn uniformly, one set for each lane."""
+        return layout.normalised(self.rng.standard_exponential((layout.size, LANES), dtype=np.float32) + 1e-3)
+
+    def _converge(self, executor: Executor, start: Array, prior: Array, lanes: int, most: int | None = None) -> Climb:
+        tolerance = self.tolerance(executor.layout)
+
+        def settled(objective: Array, gain: Array) -> bool:
+            return (objective + _PATIENCE * gain)[:lanes].max() < objective[:lanes].max() + _PATIENCE * tolerance
+
+        return self.run(executor, start, prior, settled, most)
+
+    def fit(self, layout: Layout, start: Array | None = None, most: int | None = None) -> Candidate:
+        """Run all restarts, from random tables or from a start for each lane."""
+        require_affordable(layout, self.plan, USUAL_PASSES)
+        executor, prior = self.executor(layout, self.plan), prior_vector(layout, self.settings)
+        restarts, runs = self.settings.restarts if start is None else min(self.settings.restarts, LANES), []
+        for done in range(0, restarts, LANES):
+            point, lanes = self.random_start(layout) if start is None else start, min(LANES, restarts - done)
+            for plan, weights in self.subsamples() if start is None else ():
+                rough = self.executor(layout, plan)
+                rough.weigh(weights)
+                point = self._converge(rough, point, prior, lanes).parameters
+            runs.append((self._converge(executor, point, prior, lanes, most), lanes))
+        objective = np.concatenate([run.objective[:lanes] for run, lanes in runs])
+        best = np.argsort(-objective, kind="stable")[:LANES]
+        parameters = layout.normalised(np.concatenate([run.parameters[:, :lanes] for run, lanes in runs], axis=1)[:, best])
+        point = aligned_copy(in_all_lanes(parameters), executor.dtype)
+        likelihood, gradient = executor(point)
+        return Candidate(
+            *(layout, parameters, (point * gradient)[:, : len(best)], objective[best], float(likelihood[0])),
+            *(sum(run.iterations for run, _ in runs), all(run.converged for run, _ in runs)),
+        )
+
+    def exact_log_likelihood(self, candidate: Candidate) -> float:
+        """The best restart's log-likelihood, in double precision and with zeros kept."""
+        scorer = KernelExecutor(candidate.layout, self.plan, np.float64, gradient=False)
+        logs = scorer.row_logs(aligned_copy(candidate.parameters[:, 0], np.float64))[:, 0]
+        if np.isinf(logs).any():
+            raise impossible_rows(self.settings.known.keys() & self.block.parents.keys())
+        return float(logs @ self.block.rows.weights)
+
+
+def impossible_rows(known: Any) -> CausalError:
+    """The error for data that a known table rules out."""
+    return CausalError(f"Some rows have probability zero under the known table of {listing(sorted(known))}. Check its zeros.")
