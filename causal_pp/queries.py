@@ -17,7 +17,9 @@ def _world(treatment: str, label: Any) -> tuple[Setting, ...]:
     return (Setting(treatment, str(label)),)
 
 
-def _outcome(outcome: str, event: Any, world: tuple[Setting, ...], *given: Event, do: tuple[Setting, ...] = ()) -> Probability:
+def _outcome(
+    outcome: str, event: Any, world: tuple[Setting, ...], *given: Event, do: tuple[Setting, ...] = ()
+) -> Probability:
     return Probability((Event(outcome, None if event is None else str(event), world),), given, do, mean=event is None)
 
 
@@ -49,7 +51,9 @@ def pns(treatment: str, outcome: str, treated: Any = 1, control: Any = 0, event:
     return Query(Probability(tuple(Event(outcome, str(y), _world(treatment, x)) for y, x in pairs)))
 
 
-def _mediated(treatment: str, outcome: str, mediator: str, direct: Any, indirect: Any, control: Any, event: Any) -> Query:
+def _mediated(
+    treatment: str, outcome: str, mediator: str, direct: Any, indirect: Any, control: Any, event: Any
+) -> Query:
     crossed = (*_world(treatment, direct), Setting(mediator, None, _world(treatment, indirect)))
     return Query(_outcome(outcome, event, crossed), _outcome(outcome, event, _world(treatment, control)), operator="-")
 

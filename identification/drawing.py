@@ -69,7 +69,9 @@ def _dot_source(found: Declarations, hedge: Hedge | None) -> str:
     for node, place in number.items():
         style = "rounded,filled,dashed" if node in found.roles["latent"] else "rounded,filled"
         label = dot_text(html.escape(node, quote=False))  # Graphviz decodes entities in labels.
-        lines.append(f'n{place} [label={label}, style="{style}", fillcolor="{fills.get(node, "white")}", {colour(node)}]')
+        lines.append(
+            f'n{place} [label={label}, style="{style}", fillcolor="{fills.get(node, "white")}", {colour(node)}]'
+        )
     lines += [f"n{number[a]} -> n{number[b]} [{colour(a, b)}]" for a, b in found.directed]
     lines += [
         f"n{number[a]} -> n{number[b]} [dir=both, style=dashed, constraint=false, {colour(a, b)}]"

@@ -122,7 +122,10 @@ class Empirical:
         counted = self.tape.record(count, [self._source(rows)], length)
         divided = self.tape.record(lambda counts: counts / add_cells(counts)[contexts], [counted], length)
         origins = (frozenset(variables),)
-        self._tables[variables, heads] = Sparse(columns, length, counted, origins), Sparse(columns, length, divided, origins)
+        self._tables[variables, heads] = (
+            Sparse(columns, length, counted, origins),
+            Sparse(columns, length, divided, origins),
+        )
         return self._tables[variables, heads]
 
     def bound(self, factor: Sparse, atoms: Mapping[Atom, Atom]) -> Sparse:

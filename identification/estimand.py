@@ -155,7 +155,9 @@ class Derivation:
 def _derive(diagram: Diagram, _nodes: tuple[Any, ...], term: Probability) -> Derivation:
     graph = diagram.graph
     worlds = without_irrelevant_conditions(graph, parallel_worlds(graph, term))
-    return Derivation(diagram, term, worlds, *(Factorisation.of(graph, n) for n in (worlds.numerator(), worlds.denominator())))
+    return Derivation(
+        diagram, term, worlds, *(Factorisation.of(graph, n) for n in (worlds.numerator(), worlds.denominator()))
+    )
 
 
 def derive(diagram: Diagram, term: Probability) -> Derivation:
@@ -259,7 +261,9 @@ def question_for(diagram: Diagram, query: str | Query | None) -> Query:
     if query is not None:
         return Query(query)
     if not diagram.exposure or not diagram.outcome:
-        raise CausalError("Give a query, such as 'P(Y | do(X))', or mark an [exposure] and an [outcome] in the diagram.")
+        raise CausalError(
+            "Give a query, such as 'P(Y | do(X))', or mark an [exposure] and an [outcome] in the diagram."
+        )
     return Query(Probability(tuple(map(Event, diagram.outcome)), do=tuple(map(Setting, diagram.exposure))))
 
 
@@ -279,3 +283,13 @@ def identify(diagram: Diagram | str, query: str | Query | None = None) -> Estima
         if obstacle := derivation.obstacle:
             raise explain(derivation.term, obstacle)
     return Estimand(question, derivations)
+
+
+def verdict_json(query: Query, verdict: Estimand | NotIdentifiableError | None) -> dict[str, Any]:
+    """An estimand or an obstacle as plain values."""
+    result: dict[str, Any] = {"query": str(query), "identifiable": isinstance(verdict, Estimand)}
+    if isinstance(verdict, Estimand):
+        result |= {"estimand": verdict.formula, "latex": verdict.latex(), "criterion": verdict.criterion}
+    elif verdict is not None:
+        result |= {"obstacle": verdict.obstacle, "hedge": verdict.hedge and vars(verdict.hedge)}
+    return result

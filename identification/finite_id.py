@@ -19,7 +19,8 @@ from causal_pp.inference.errors import TooLargeError
 from causal_pp.inference.network import draw_states
 from causal_pp.inference.sparse import Sparse
 
-MAX_CELLS = 100_000_000  # Seen contexts times states, over all tables.
+MAX_CELLS = 100_000_000  # Seen contexts times states, in one table.
+MAX_DENSE_CELLS = 1 << 24
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +54,11 @@ class Table:
 
     def dense(self) -> Array:
         """The whole table, as (lane, context..., state)."""
+        if (cells := math.prod(self.shape) * len(self.probabilities)) > MAX_DENSE_CELLS:
+            raise TooLargeError(
+                f"Elimination needs the whole table of {self.variable}, with {cells:,} cells, and the limit is "
+                f"{MAX_DENSE_CELLS:,}. Count in the tables' samples instead."
+            )
         stored = np.full(math.prod(self.shape[:-1]), self.seen)
         stored[flat_index(list(self.contexts.values()), self.seen)] = np.arange(self.seen)
         return self.probabilities[:, stored].reshape(-1, *self.shape)

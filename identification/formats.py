@@ -41,7 +41,9 @@ def read_networkx(graph: nx.Graph) -> Declarations:
             found.roles[role].append(str(node))
     for a, b, marks in graph.edges(data=True):
         if marks.get("dir") == "none":
-            raise CausalError(f"The edge {a} -- {b} is undirected. Give it a direction, or dir=both for a hidden cause.")
+            raise CausalError(
+                f"The edge {a} -- {b} is undirected. Give it a direction, or dir=both for a hidden cause."
+            )
         if _is_set(marks, "bidirected") or marks.get("dir") == "both":
             found.bidirected.append((str(a), str(b)))
         elif a not in stand_ins:

@@ -103,6 +103,11 @@ class Graph:
             blankets[node], leaders[node] = blanket | {node}, node
         return found
 
+    def ancestral(self, nodes: Iterable[str]) -> Graph:
+        """The subgraph on the nodes and their ancestors."""
+        kept = self.ancestors(nodes)
+        return Graph({v: p for v, p in self.parents.items() if v in kept}, {v: self.siblings[v] & kept for v in kept})
+
     def without_causes_of(self, nodes: Collection[str]) -> Graph:
         """The graph after an intervention on these nodes."""
         return Graph(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import Any
@@ -93,7 +93,11 @@ class Probability:
     @property
     def settings(self) -> list[Setting]:
         """Every intervention, nested ones too."""
-        return [s for world in (*(e.world for e in self.outcomes), self.do, *(e.world for e in self.conditions)) for s in _nested(world)]
+        return [
+            s
+            for world in (*(e.world for e in self.outcomes), self.do, *(e.world for e in self.conditions))
+            for s in _nested(world)
+        ]
 
     @property
     def counterfactual(self) -> bool:
@@ -199,6 +203,15 @@ class Query:
         """The query with each term changed."""
         return Query(*map(change, self.terms), operator=self.operator)
 
+    def combine(self, values: Sequence[Any]) -> Any:
+        """The query's value, from its terms' arrays."""
+        if self.operator is None:
+            return values[0]
+        import numpy as np
+
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return np.subtract(*values) if self.operator == "-" else np.divide(*values)
+
     def require_variables(self, known: Collection[str], hidden: Collection[str] = ()) -> None:
         """Refuse a name that is hidden or unknown."""
         for name in self.variables:
@@ -219,7 +232,9 @@ def _setting(tree: Any) -> Setting:
     if len(rest) < 2:
         return Setting(unquoted(name), unquoted(rest[0]) if rest else None)
     if unquoted(rest[0]) != unquoted(name):
-        raise CausalError(f"{name} can be set to its own value in another world, as in {name}={name}[X=0], not to {rest[0]}'s.")
+        raise CausalError(
+            f"{name} can be set to its own value in another world, as in {name}={name}[X=0], not to {rest[0]}'s."
+        )
     return Setting(unquoted(name), None, tuple(map(_setting, rest[1].children)))
 
 

@@ -68,9 +68,7 @@ class Block:
     def seen_contexts(self) -> dict[str, tuple[Array, Array]]:
         """For each family, the flat indices of the contexts that occur, and each row's among them."""
         return {
-            child: np.unique(
-                flat_index(self.rows.coded(self.context(child)), len(self.rows)), return_inverse=True
-            )
+            child: np.unique(flat_index(self.rows.coded(self.context(child)), len(self.rows)), return_inverse=True)
             for child in self.parents
         }
 

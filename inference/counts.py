@@ -61,7 +61,9 @@ def group(columns: Iterable[Coded], length: int) -> tuple[Array, Array]:
     return numbers, examples
 
 
-def match(left: Sequence[Coded], left_length: int, right: Sequence[Coded], right_length: int) -> tuple[Array, Array, int]:
+def match(
+    left: Sequence[Coded], left_length: int, right: Sequence[Coded], right_length: int
+) -> tuple[Array, Array, int]:
     """Number the complete rows of two tables alike. Returns both sets of numbers, and their bound."""
     space = math.prod(size for _, size in left)
     if space <= 4 * (left_length + right_length):

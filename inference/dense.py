@@ -86,7 +86,10 @@ def _run(factors: list[Factor], order: Order, keep: Sequence[Any], sizes: Mappin
     for step in order.steps:
         result = _pair(operands.pop(step.left), operands.pop(step.right), step.axes, sizes)
         depth = depths[step.left] + depths[step.right]
-        if depth >= _STEPS_BETWEEN_RESCALES * (result.values.itemsize // 4) ** 2 and result.values.size < _CELLS_AT_ONCE:
+        if (
+            depth >= _STEPS_BETWEEN_RESCALES * (result.values.itemsize // 4) ** 2
+            and result.values.size < _CELLS_AT_ONCE
+        ):
             peak = result.values.max(tuple(range(1, result.values.ndim)), keepdims=True)
             peak = np.where(peak > 0, peak, 1)
             result, depth, log_scale = Factor(result.axes, result.values / peak), 1, log_scale + np.log(peak.ravel())
@@ -111,7 +114,12 @@ def contract_scaled(factors: Sequence[Factor], keep: Sequence[Any]) -> tuple[Arr
         )
     stride = max(_CELLS_AT_ONCE // order.largest, 1)
     parts = [
-        _run([f if len(f.values) == 1 else Factor(f.axes, f.values[at : at + stride]) for f in factors], order, keep, sizes)
+        _run(
+            [f if len(f.values) == 1 else Factor(f.axes, f.values[at : at + stride]) for f in factors],
+            order,
+            keep,
+            sizes,
+        )
         for at in range(0, batch, stride)
     ]
     return np.concatenate([values for values, _ in parts]), np.concatenate([scale for _, scale in parts])

@@ -63,9 +63,7 @@ class KernelExecutor:
         self.layout, self.dtype = layout, np.dtype(dtype)
         tiny = 0.0 if not gradient else 1e-36 if self.dtype == np.float32 else 1e-280
         width = LANES * self.dtype.itemsize
-        self._shards = [
-            _Shard(compile_shard(layout, pieces, width, gradient), dtype, tiny) for pieces in plan.shards
-        ]
+        self._shards = [_Shard(compile_shard(layout, pieces, width, gradient), dtype, tiny) for pieces in plan.shards]
         self._threaded = len(self._shards) > 1 and plan.work(layout.sizes) > _WORTH_A_THREAD
         self._gradients = [shard.pool[layout.size : 2 * layout.size] for shard in self._shards]
         self.weigh(layout.block.rows.weights)

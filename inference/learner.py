@@ -69,14 +69,20 @@ def prior_vector(layout: Layout, settings: Settings) -> Array:
     for child, span in layout.spans.items():
         counts = settings.pseudo_counts(child, child in layout.hidden_sizes)
         if child not in settings.known:
-            prior[span] = layout.compress(child, np.broadcast_to(counts, layout.full_shape(child))[None])[:, 0] if counts.ndim else counts
+            prior[span] = (
+                layout.compress(child, np.broadcast_to(counts, layout.full_shape(child))[None])[:, 0]
+                if counts.ndim
+                else counts
+            )
     return prior
 
 
 class Learner:
     """Runs EM on one block, and keeps the block's plans from one cardinality to the next."""
 
-    def __init__(self, block: Block, settings: Settings, rng: np.random.Generator, tick: Callable[[], Any] | None = None) -> None:
+    def __init__(
+        self, block: Block, settings: Settings, rng: np.random.Generator, tick: Callable[[], Any] | None = None
+    ) -> None:
         self.block, self.settings, self.rng, self.tick = block, settings, rng, tick
         self.usual = Layout(block, {name: settings.fixed_sizes.get(name, USUAL_STATES) for name in block.hidden})
         self.plan = plan_block(block, self.usual.sizes)
@@ -106,7 +112,14 @@ class Learner:
         per_parameter = _TOLERANCE_PER_PARAMETER * min(1.0, 1e5 / total)
         return max(_TOLERANCE, per_parameter * layout.size, _TOLERANCE_PER_ROW * total)
 
-    def run(self, executor: Executor, start: Array, prior: Array, settled: Callable[[Array, Array], Any], most: int | None = None) -> Climb:
+    def run(
+        self,
+        executor: Executor,
+        start: Array,
+        prior: Array,
+        settled: Callable[[Array, Array], Any],
+        most: int | None = None,
+    ) -> Climb:
         """EM over the tables that are not known, for at `most` so many iterations."""
         layout, known = executor.layout, self.settings.known
         start = start.copy()
@@ -119,7 +132,15 @@ class Learner:
             return bool(settled(objective, gain))
 
         free = layout.distributions([child for child in layout.spans if child not in known])
-        return climb(executor, start, prior, free, look, min(most or math.inf, self.settings.max_iterations), self.block.rows.total)
+        return climb(
+            executor,
+            start,
+            prior,
+            free,
+            look,
+            min(most or math.inf, self.settings.max_iterations),
+            self.block.rows.total,
+        )
 
     def random_start(self, layout: Layout) -> Array:
         """Tables drawn uniformly, one set for each lane."""
@@ -147,7 +168,9 @@ class Learner:
             runs.append((self._converge(executor, point, prior, lanes, most), lanes))
         objective = np.concatenate([run.objective[:lanes] for run, lanes in runs])
         best = np.argsort(-objective, kind="stable")[:LANES]
-        parameters = layout.normalised(np.concatenate([run.parameters[:, :lanes] for run, lanes in runs], axis=1)[:, best])
+        parameters = layout.normalised(
+            np.concatenate([run.parameters[:, :lanes] for run, lanes in runs], axis=1)[:, best]
+        )
         point = aligned_copy(in_all_lanes(parameters), executor.dtype)
         likelihood, gradient = executor(point)
         return Candidate(
@@ -166,4 +189,6 @@ class Learner:
 
 def impossible_rows(known: Any) -> CausalError:
     """The error for data that a known table rules out."""
-    return CausalError(f"Some rows have probability zero under the known table of {listing(sorted(known))}. Check its zeros.")
+    return CausalError(
+        f"Some rows have probability zero under the known table of {listing(sorted(known))}. Check its zeros."
+    )

@@ -22,7 +22,11 @@ def draw_states(probabilities: Array, rows: Array, uniforms: Array) -> Array:
     dtype = np.min_scalar_type(-states - 1)
     if states > _FEW_STATES:
         steps = (cumulative + 2 * np.arange(len(cumulative))[:, None]).ravel()
-        return (np.searchsorted(steps, 2 * rows + uniforms, side="right") - rows * states).clip(max=states - 1).astype(dtype)
+        return (
+            (np.searchsorted(steps, 2 * rows + uniforms, side="right") - rows * states)
+            .clip(max=states - 1)
+            .astype(dtype)
+        )
     drawn = np.zeros(len(rows), dtype=dtype)
     for threshold in cumulative.T[:-1]:
         drawn += threshold.take(rows) <= uniforms

@@ -126,9 +126,7 @@ def _best_order(inputs: tuple[Axes, ...], keep: Axes, dimensions: tuple[int, ...
     return min([best, *(_priced(pairs, inputs, kept, sizes) for pairs in rivals)], key=lambda o: o.work)
 
 
-def find_order(
-    inputs: Sequence[Axes], keep: Collection[Any], sizes: Mapping[Any, int], repeats: int = 1
-) -> Order:
+def find_order(inputs: Sequence[Axes], keep: Collection[Any], sizes: Mapping[Any, int], repeats: int = 1) -> Order:
     """A cheap order that sums out all axes but `keep`, from two or more inputs.
 
     `repeats` says how often it will run, and so how much planning it deserves. Axes are numbered

@@ -85,9 +85,7 @@ class Plan:
 
     def largest(self, sizes: Mapping[str, int]) -> int:
         """The most cells that one row's intermediate results take."""
-        return max(
-            sum(volume(node.axes, sizes) for node in piece.nodes if node.operands) for piece in self.pieces
-        )
+        return max(sum(volume(node.axes, sizes) for node in piece.nodes if node.operands) for piece in self.pieces)
 
 
 def _open_variables(block: Block, rows: Array) -> list[str]:

@@ -69,7 +69,12 @@ def draw_closed_form(block: Block, settings: Settings, seed: Any, draws: int) ->
 
 
 def draw_batches(
-    block: Block, settings: Settings, sizes: Mapping[str, int], modes: Array, seeds: list[Any], tick: Callable[[], Any] | None = None
+    block: Block,
+    settings: Settings,
+    sizes: Mapping[str, int],
+    modes: Array,
+    seeds: list[Any],
+    tick: Callable[[], Any] | None = None,
 ) -> list[dict[str, Array]]:
     """For each seed, `LANES` draws of every table of a block, starting from (parameter, mode) fits."""
     learner = Learner(block, settings, np.random.default_rng(0), tick)
@@ -88,6 +93,8 @@ def draw_batches(
             unseen = np.zeros(1, dtype=np.float32)
             if layout.spans[child].stop - layout.spans[child].start < np.prod(shape):
                 unseen = dirichlet(np.broadcast_to(_draw_prior(settings, child, child in sizes), shape), LANES, rng)
-            tables[child] = settings.known[child][None] if child in settings.known else layout.expand(child, drawn, unseen)
+            tables[child] = (
+                settings.known[child][None] if child in settings.known else layout.expand(child, drawn, unseen)
+            )
         batches.append(tables)
     return batches

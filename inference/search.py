@@ -88,7 +88,9 @@ def score(candidate: Candidate, settings: Settings) -> Trial:
     penalty = _size_penalty(candidate.layout, settings)
     if settings.penalty == "balanced":
         penalty += 2 * _used_parameters(candidate, _free_tables(candidate.layout, settings))
-    return Trial(candidate.layout.hidden_sizes, candidate.log_likelihood, penalty, candidate.iterations, candidate.converged)
+    return Trial(
+        candidate.layout.hidden_sizes, candidate.log_likelihood, penalty, candidate.iterations, candidate.converged
+    )
 
 
 def _resized(candidate: Candidate, layout: Layout, rng: np.random.Generator) -> Array:
@@ -198,14 +200,18 @@ def _found(learner: Learner, best: Candidate, trace: Sequence[Trial], complete: 
     return Found(members, best.parameters[:, gaps <= reach], trial, tuple(trace), complete)
 
 
-def search_block(block: Block, settings: Settings, seed: Any, ceiling: float, tick: Callable[[], Any] | None = None) -> Found:
+def search_block(
+    block: Block, settings: Settings, seed: Any, ceiling: float, tick: Callable[[], Any] | None = None
+) -> Found:
     """Fit one block, with its own cardinalities. No fit's log-likelihood can pass `ceiling`."""
     search = _Search(Learner(block, settings, np.random.default_rng(seed), tick), ceiling)
     complete = search.run()
     return _found(search.learner, search.best, search.trace, complete)
 
 
-def search_shared(blocks: Sequence[Block], settings: Settings, seeds: Sequence[Any], tick: Callable[[], Any] | None = None) -> list[Found]:
+def search_shared(
+    blocks: Sequence[Block], settings: Settings, seeds: Sequence[Any], tick: Callable[[], Any] | None = None
+) -> list[Found]:
     """EM4CI's search: one cardinality for all latents, two more each time, until the total BIC rises."""
     learners = [Learner(b, settings, np.random.default_rng(seed), tick) for b, seed in zip(blocks, seeds, strict=True)]
     traces: list[list[Trial]] = [[] for _ in blocks]

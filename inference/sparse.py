@@ -85,6 +85,7 @@ class Tape:
     bags: list[tuple[frozenset[Any], tuple[frozenset[Any], ...]]] = field(default_factory=list)
     largest: int = 1
     entries: int = 0
+    most_entries: int = MAX_ENTRIES
 
     def record(self, operation: Callable[..., Array], inputs: Sequence[int], length: int) -> int:
         """Add an operation on the values in some slots. Returns the slot of its result."""
@@ -157,10 +158,10 @@ class Tape:
         """The product of two factors. Its size is counted first, and refused past the limit."""
         numbers = _matched(a, b)
         size, axes = _join_size(*numbers), a.columns.keys() | b.columns.keys()
-        if size > MAX_ENTRIES or size * len(axes) > MAX_CODES:
+        if size > self.most_entries or size * len(axes) > MAX_CODES:
             raise TooLargeError(
                 f"The estimand needs a table of {size:,} entries over {len(axes)} variables, about "
-                f"{size * (32 + len(axes)) / 1e9:.1f} GB. The limit is {min(MAX_ENTRIES, MAX_CODES // len(axes)):,} entries. "
+                f"{size * (32 + len(axes)) / 1e9:.1f} GB. The limit is {min(self.most_entries, MAX_CODES // len(axes)):,} entries. "
                 "cp.fit does not need this table."
             )
         left, right = pairings(*numbers)

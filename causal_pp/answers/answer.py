@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from causal_pp.data.labels import Domain
+from causal_pp.identification.drawing import Picture
 from causal_pp.identification.query import Query
 from causal_pp.inference.counts import Array
 from causal_pp.inference.errors import CausalError
@@ -80,14 +81,18 @@ class Result(Displayed):
             rows.append(row | ({"value": None} if row["unsupported"] else {}))
         return rows
 
+    def to_dict(self) -> dict[str, Any]:
+        """The result as plain values, for JSON."""
+        return {"query": str(self.query), "answer": self.to_rows(), "interval": self.level, "notes": list(self.notes)}
+
     def _table(self, printed: Mapping[str, Any]) -> Table:
         """A table whose columns are functions of a cell's flat position."""
         cells = self.cells(MAX_ROWS_SHOWN)
         rows = [[*map(str, labels), *(text(n) for text in printed.values())] for n, labels in enumerate(cells)]
         return Table([*self.axes, *printed], rows, omitted=np.size(self.lower) - len(rows))
 
-    def plot(self) -> Any:
-        """A matplotlib figure of the values with their intervals, or of the bounds."""
+    def plot(self) -> Picture:
+        """A chart of the values with their intervals, or of the bounds."""
         from causal_pp.reports.charts import plot_result
 
         return plot_result(self)
@@ -120,6 +125,9 @@ class Answer(Result):
                 f"{interval_text(self.lower, self.upper)}. {self._why_unsupported()} The extrapolation is in .value."
             )
         return float(self.value)
+
+    def to_dict(self) -> dict[str, Any]:
+        return super().to_dict() | {"unseen_contexts": list(self.contexts)}
 
     def _why_unsupported(self) -> str:
         share = float(np.max(self.unseen))

@@ -27,7 +27,9 @@ def fixed_states(worlds: Worlds, domains: Domains) -> dict[Atom, int]:
     return {s: domains[s.variable].state(s.tag) for s in symbols if s.kind == FIXED}
 
 
-def equality_factors(pairs: Iterable[tuple[Symbol, Symbol]], fixed: Mapping[Atom, int], domains: Domains) -> list[dense.Factor]:
+def equality_factors(
+    pairs: Iterable[tuple[Symbol, Symbol]], fixed: Mapping[Atom, int], domains: Domains
+) -> list[dense.Factor]:
     """Indicators that pairs of symbols are equal."""
     return [dense.restricted(pair, np.eye(len(domains[pair[0].variable]))[None], fixed) for pair in pairs]
 

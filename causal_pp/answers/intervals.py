@@ -91,7 +91,9 @@ def combine_ranges(operator: str, first: Sequence[Array], second: Sequence[Array
         corners = np.array([np.divide(a, b) for a in first for b in second])
     is_unbounded = (second[0] <= 0) & (second[1] >= 0)
     signed = (first[0] < 0) | (second[0] < 0)
-    lower = np.where(is_unbounded & signed, -np.inf, np.nan_to_num(np.fmin.reduce(corners), posinf=np.inf, neginf=-np.inf))
+    lower = np.where(
+        is_unbounded & signed, -np.inf, np.nan_to_num(np.fmin.reduce(corners), posinf=np.inf, neginf=-np.inf)
+    )
     return lower, np.where(is_unbounded, np.inf, np.fmax.reduce(corners))
 
 
@@ -107,17 +109,25 @@ def _term_ranges(estimate: Estimate, level: float | None) -> tuple[Array, Array,
         widened = (1 - unseen) * lower + unseen * low, (1 - unseen) * upper + unseen * high
     else:
         reach = flagged * unseen * (high - low)
-        widened = np.where(flagged, np.minimum(lower, value - reach), lower), np.where(flagged, np.maximum(upper, value + reach), upper)
+        widened = (
+            np.where(flagged, np.minimum(lower, value - reach), lower),
+            np.where(flagged, np.maximum(upper, value + reach), upper),
+        )
     spread = estimate.members if estimate.draws is None else estimate.draws
     if estimate.support.structural and spread is not None and len(spread) > 1:
         usual = _bounded_interval(spread, 0.95, (low, high))
         too_wide = usual[1] - usual[0] > WIDEST_STRUCTURAL * (high - low)
-        widened = np.where(too_wide, np.minimum(widened[0], usual[0]), widened[0]), np.where(too_wide, np.maximum(widened[1], usual[1]), widened[1])
+        widened = (
+            np.where(too_wide, np.minimum(widened[0], usual[0]), widened[0]),
+            np.where(too_wide, np.maximum(widened[1], usual[1]), widened[1]),
+        )
         flagged = flagged | too_wide
     return np.array([lower, upper]), np.clip(widened, low, high), flagged
 
 
-def _contrast_range(estimates: Sequence[Estimate], ranges: Sequence[tuple[Array, ...]], value: Array, level: float | None) -> tuple[Array, Array]:
+def _contrast_range(
+    estimates: Sequence[Estimate], ranges: Sequence[tuple[Array, ...]], value: Array, level: float | None
+) -> tuple[Array, Array]:
     """The interval of the contrast's own draws, widened as much as unseen contexts widen its terms."""
     first, second = estimates
     operator = first.grid.query.operator
@@ -141,9 +151,8 @@ def assemble(estimates: Sequence[Estimate], level: float | None, notes: Sequence
     level = None if first.draws is None else level
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
         ranges = [_term_ranges(estimate, level) for estimate in estimates]
-        value, (lower, upper) = first.value, ranges[0][1]
+        value, (lower, upper) = query.combine([estimate.value for estimate in estimates]), ranges[0][1]
         if query.operator:
-            value = first.value - last.value if query.operator == "-" else first.value / last.value
             lower, upper = _contrast_range(estimates, ranges, value, level)
         errors = [e.standard_error for e in estimates if e.standard_error is not None]
         error = np.sqrt(sum(np.square(e) for e in errors)) if errors else None
@@ -152,7 +161,10 @@ def assemble(estimates: Sequence[Estimate], level: float | None, notes: Sequence
     unsupported = np.any([flags for *_, flags in ranges], axis=0)
     shown = unsupported | bool(level)
     if error is not None:
-        notes = [*notes, f"Too wide for exact elimination, so it was sampled: the standard error is up to {np.max(error):.2g}."]
+        notes = [
+            *notes,
+            f"Too wide for exact elimination, so it was sampled: the standard error is up to {np.max(error):.2g}.",
+        ]
     return Answer(
         query=query,
         axes={name: domains[variable] for name, variable in query.axes.items()},

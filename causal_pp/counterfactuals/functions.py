@@ -27,14 +27,20 @@ def _parameters(name: str, function: Any, known: list[str]) -> list[inspect.Para
         if parameter.name in known:
             parameters.append(parameter)
         elif parameter.default is parameter.empty:
-            raise CausalError(f"The mechanism of {name!r} takes {parameter.name!r}, which is no variable. {suggestion(parameter.name, known)}")
+            raise CausalError(
+                f"The mechanism of {name!r} takes {parameter.name!r}, which is no variable. {suggestion(parameter.name, known)}"
+            )
     return parameters
 
 
-def _tabulate(name: str, function: Callable[..., Any], parameters: list[inspect.Parameter], values: Mapping[str, list[Any]]) -> list[Any]:
+def _tabulate(
+    name: str, function: Callable[..., Any], parameters: list[inspect.Parameter], values: Mapping[str, list[Any]]
+) -> list[Any]:
     parents = [parameter.name for parameter in parameters]
     if (calls := volume(parents, {parent: len(values[parent]) for parent in parents})) > MAX_CALLS:
-        raise TooLargeError(f"The parents of {name!r} have {calls:,} combinations, and the limit is {MAX_CALLS:,}. Split its mechanism into steps.")
+        raise TooLargeError(
+            f"The parents of {name!r} have {calls:,} combinations, and the limit is {MAX_CALLS:,}. Split its mechanism into steps."
+        )
     leading = sum(parameter.kind == parameter.POSITIONAL_ONLY for parameter in parameters)
     results = []
     for row in itertools.product(*(values[parent] for parent in parents)):
@@ -42,7 +48,9 @@ def _tabulate(name: str, function: Callable[..., Any], parameters: list[inspect.
             results.append(function(*row[:leading], **dict(zip(parents[leading:], row[leading:], strict=True))))
         except Exception as error:
             at = ", ".join(f"{parent}={value!r}" for parent, value in zip(parents, row, strict=True))
-            raise CausalError(f"The mechanism of {name!r} failed at {at}: {error!r}. It must accept all its parents' values.") from error
+            raise CausalError(
+                f"The mechanism of {name!r} failed at {at}: {error!r}. It must accept all its parents' values."
+            ) from error
     return results
 
 

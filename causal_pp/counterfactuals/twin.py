@@ -13,9 +13,9 @@ from causal_pp.answers.cells import fixed_states
 from causal_pp.fitting.options import as_seed, require_count
 from causal_pp.identification.diagram import Diagram
 from causal_pp.identification.drawing import Picture
+from causal_pp.identification.graph import Graph
 from causal_pp.identification.query import Event, Query
 from causal_pp.identification.worlds import FIXED, FREE, Node, Symbol, merge, parallel_worlds
-from causal_pp.identification.graph import Graph
 from causal_pp.inference.errors import CausalError, TooLargeError, listing
 from causal_pp.model.evaluation import is_deterministic
 from causal_pp.model.querying import resolve
@@ -51,7 +51,9 @@ class TwinNetwork:
             str(Event(event.variable, None, event.world)): alias.get(value, value)
             for event, (value, _) in zip(term.events, worlds.conditions + worlds.outcomes, strict=True)
         }
-        self._evidence = [(alias.get(value, value), self._fixed[to]) for value, to in worlds.conditions if to.kind != FREE]
+        self._evidence = [
+            (alias.get(value, value), self._fixed[to]) for value, to in worlds.conditions if to.kind != FREE
+        ]
 
     @staticmethod
     def _name(node: Node) -> str:
@@ -106,13 +108,17 @@ class TwinNetwork:
         with isolated(as_seed(seed)):
             while (found := sum(part.shape[1] for part in kept)) < n:
                 if tried > _MOST_REJECTED or (found and n * tried / found > _MOST_REJECTED):
-                    raise TooLargeError(f"The evidence of {self.query} is too rare to sample by rejection. model.query is exact.")
+                    raise TooLargeError(
+                        f"The evidence of {self.query} is too rare to sample by rejection. model.query is exact."
+                    )
                 if tried and not found:
                     self.model.query(self.query, interval=None)  # Refuses evidence of probability zero.
                 size = int(np.clip(1.2 * (n - found) * (tried + 1) / (found + 1), 1000, 200_000))
                 with pyro.plate("units", size):
                     values = {symbol: np.broadcast_to(v.numpy(), size) for symbol, v in self._run().items()}
-                meets = np.all([np.ones(size, dtype=bool), *(values[s] == state for s, state in self._evidence)], axis=0)
+                meets = np.all(
+                    [np.ones(size, dtype=bool), *(values[s] == state for s, state in self._evidence)], axis=0
+                )
                 kept.append(np.array([values[symbol][meets] for symbol in self._columns.values()]))
                 tried += size
         columns = zip(self._columns.items(), np.concatenate(kept, axis=1)[:, :n], strict=True)

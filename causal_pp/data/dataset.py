@@ -105,7 +105,9 @@ def _counts(cells: Cells) -> Array:
                 "numbers from 0 up: survey weights would corrupt BIC and the intervals."
             )
     if not 0 < counts.sum() <= MAX_OBSERVATIONS:
-        raise CausalError(f"The counts in {cells.name!r} add up to {counts.sum():g}. They must be 1 to {MAX_OBSERVATIONS:g}.")
+        raise CausalError(
+            f"The counts in {cells.name!r} add up to {counts.sum():g}. They must be 1 to {MAX_OBSERVATIONS:g}."
+        )
     # A count such as 1.250 is a fraction in one country and a whole number in the next.
     for text in (str(value) for _, values in cells.parts for value in values if cells.written):
         if text.strip().endswith(".000") and len(text.strip()) <= 7 and float(text) > 0:
@@ -214,9 +216,7 @@ def read_data(data: Any, variables: Sequence[str], **options: Unpack[DataOptions
     return _assemble(columns, domains, weights, options.get("missing") == "drop")
 
 
-def read_rows(
-    data: Any, domains: Domains, required: Sequence[str] = (), **options: Unpack[DataOptions]
-) -> Counts:
+def read_rows(data: Any, domains: Domains, required: Sequence[str] = (), **options: Unpack[DataOptions]) -> Counts:
     """Read whichever variables have a column, with states that are known already. Every row stays."""
     _check_options(options, domains)
     count_column = options.get("weights")
@@ -233,3 +233,11 @@ def read_rows(
         for name, own in cells.items()
     }
     return Counts(columns, sizes_of(domains), weights)
+
+
+def read_for_domains(data: Any, domains: Domains, **options: Unpack[DataOptions]) -> Dataset:
+    """Read all these variables' columns, with states that are known already."""
+    if isinstance(data, Dataset):
+        return data
+    rows = read_rows(data, domains, list(domains), **options)
+    return _assemble(dict(rows.columns), domains, rows.weights, options.get("missing") == "drop")

@@ -73,7 +73,9 @@ class Domain:
         is_set = isinstance(labels, set | frozenset)
         domain = cls(name, tuple(sorted(listed, key=sort_key) if is_set else listed), ordered=not is_set)
         if not 0 < len(domain._by_key) == len(listed) <= MAX_STATES:
-            raise CausalError(f"The states of {name!r} must be 1 to {MAX_STATES:,} different labels: {listing(listed)}.")
+            raise CausalError(
+                f"The states of {name!r} must be 1 to {MAX_STATES:,} different labels: {listing(listed)}."
+            )
         return domain
 
     def __len__(self) -> int:

@@ -52,7 +52,9 @@ def _from_pandas(frame: pd.DataFrame, required: Collection[str], optional: Colle
         try:
             codes, values = pd.factorize(series)
         except TypeError:
-            raise CausalError(f"The column {name!r} holds lists or other containers. Give one label in each cell.") from None
+            raise CausalError(
+                f"The column {name!r} holds lists or other containers. Give one label in each cell."
+            ) from None
         chunk[name] = Column(codes.astype(np.min_scalar_type(-len(values) - 1)), values)
     if all(column.codes.min(initial=0) < 0 for column in chunk.values()):
         filled = frame.notna().any(axis=1).to_numpy()
@@ -129,7 +131,9 @@ def _from_text_file(path: Path, required: Collection[str], optional: Collection[
     names, used = [str(n) for n in range(len(headers))], dict.fromkeys(positions.values())
     types = {name: pa.dictionary(pa.int32(), pa.string()) if int(name) in used else pa.binary() for name in names}
     options = (
-        arrow_csv.ReadOptions(use_threads=False, block_size=1 << 22, skip_rows=header_line + 1, column_names=names, encoding=encoding),
+        arrow_csv.ReadOptions(
+            use_threads=False, block_size=1 << 22, skip_rows=header_line + 1, column_names=names, encoding=encoding
+        ),
         arrow_csv.ParseOptions(delimiter=delimiter, newlines_in_values=True, invalid_row_handler=on_ragged_row),
         arrow_csv.ConvertOptions(column_types=types),
     )

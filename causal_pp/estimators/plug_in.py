@@ -14,6 +14,7 @@ from causal_pp.answers.intervals import Estimate, assemble, check_level
 from causal_pp.answers.support import own_outcomes, support_from_rows
 from causal_pp.data.dataset import DataOptions, Dataset, read_data
 from causal_pp.data.labels import with_own_labels
+from causal_pp.fitting.options import as_seed
 from causal_pp.identification.diagram import Diagram
 from causal_pp.identification.empirical import Empirical
 from causal_pp.identification.estimand import Derivation, Factorisation, identify, prepare
@@ -22,7 +23,7 @@ from causal_pp.identification.query import Query
 from causal_pp.inference import dense
 from causal_pp.inference.counts import Array
 from causal_pp.inference.order import find_order, volume
-from causal_pp.inference.sparse import Sparse, densify
+from causal_pp.inference.sparse import MAX_ENTRIES, Sparse, densify
 
 _PRIOR = 1.0  # Pseudo-rows in each seen context, for the interval alone.
 _MOST_DRAWS, _FEWEST_DRAWS = 400, 48
@@ -79,15 +80,23 @@ def model_treewidth(diagram: Diagram) -> int:
     return find_order([(), *((*family, v) for v, family in parents.items())], (), dict.fromkeys(parents, 2)).width
 
 
-def plug_in_on(diagram: Diagram, dataset: Dataset, query: Query, level: float | None, seed: int = 0) -> PlugInAnswer:
+def plug_in_on(
+    diagram: Diagram, dataset: Dataset, query: Query, level: float | None, seed: int, most_entries: int = MAX_ENTRIES
+) -> PlugInAnswer:
     """The plug-in answer, from data that are read already."""
     dataset.require_complete("The plug-in estimator")
     estimand = identify(diagram, with_own_labels(query, dataset.domains))
     products = [d.textbook or d.numerator.expression for d in estimand.derivations]
-    products += [c.expression for d in estimand.derivations if not d.textbook for c in d.numerator.components + d.denominator.components]
+    products += [
+        c.expression
+        for d in estimand.derivations
+        if not d.textbook
+        for c in d.numerator.components + d.denominator.components
+    ]
     used = {variable_of(atom) for product in products for term in product.terms() for atom in term.atoms}
     rows = dataset.counts.distinct(diagram.graph.ordered(used))
     empirical = Empirical(lambda _: rows, prior=_PRIOR if level else 0.0)
+    empirical.tape.most_entries = most_entries
     terms = [_PlannedTerm(d, Grid(estimand.query, d.term, dataset.domains), empirical) for d in estimand.derivations]
     targets = [target for term in terms for target in term.targets]
     treewidth, hypertree_width = empirical.tape.widths
@@ -107,7 +116,9 @@ def plug_in_on(diagram: Diagram, dataset: Dataset, query: Query, level: float | 
         for n, term in enumerate(terms)
     ]
     width = model_treewidth(diagram)
-    notes = [f"The estimand has treewidth {treewidth} and hypertree width {hypertree_width}. The model has treewidth {width}."]
+    notes = [
+        f"The estimand has treewidth {treewidth} and hypertree width {hypertree_width}. The model has treewidth {width}."
+    ]
     unseen = max(float(np.max(estimate.support.unseen)) for estimate in estimates)
     notes += [f"Renormalised over the seen contexts, which leaves out up to {unseen:.1%} of the weight."] * (unseen > 0)
     answer = assemble(estimates, level, [*notes, *dataset.notes])
@@ -121,7 +132,7 @@ def plug_in(
     query: str | Query | None = None,
     *,
     interval: float | None = 0.95,
-    seed: int = 0,
+    seed: int | None = 0,
     **options: Unpack[DataOptions],
 ) -> PlugInAnswer:
     """Evaluate a query's estimand on sparse empirical factors.
@@ -131,4 +142,4 @@ def plug_in(
     """
     check_level(interval)
     diagram, question = prepare(diagram, query)
-    return plug_in_on(diagram, read_data(data, diagram.observed, **options), question, interval, seed)
+    return plug_in_on(diagram, read_data(data, diagram.observed, **options), question, interval, as_seed(seed))

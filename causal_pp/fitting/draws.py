@@ -53,7 +53,9 @@ class Posterior:
         for batches in run_jobs(draw_batches, jobs, "Drawing intervals", self.progress) if jobs else ():
             for name, table in (item for batch in batches for item in batch.items()):
                 parts.setdefault(name, []).append(table)
-        self.tables |= {name: tables[0] if len(tables[0]) == 1 else np.concatenate(tables) for name, tables in parts.items()}
+        self.tables |= {
+            name: tables[0] if len(tables[0]) == 1 else np.concatenate(tables) for name, tables in parts.items()
+        }
 
     def draws(self, names: Collection[str]) -> Mapping[str, Array]:
         """Draws of these tables, as many of each. A known table has just one."""

@@ -53,7 +53,9 @@ def _blocks(diagram: Diagram, counts: Counts, settings: Settings) -> list[Block]
     blocks = [Block.gather(families, counts) for families in tied_families(parents, diagram.hidden | counts.incomplete)]
     for block in blocks:
         if block.unknown:
-            require_feasible(block, {v: k or settings.min_states for v, k in searched_latents(block, settings).items()}, USUAL_PASSES)
+            require_feasible(
+                block, {v: k or settings.min_states for v, k in searched_latents(block, settings).items()}, USUAL_PASSES
+            )
     return blocks
 
 
@@ -76,11 +78,15 @@ def _member_tables(block: Block, found: Found, settings: Settings) -> dict[str, 
     tables = {}
     for child in block.parents:
         unseen = prior_mean(settings.pseudo_counts(child, child in block.hidden), layout.sizes[child])
-        tables[child] = settings.known[child][None] if child in settings.known else layout.expand(child, members, unseen)
+        tables[child] = (
+            settings.known[child][None] if child in settings.known else layout.expand(child, members, unseen)
+        )
     return tables
 
 
-def _diagnostics(method: str, dataset: Dataset, fits: Mapping[Block, Found], rest: tuple[float, float], converged: bool) -> Diagnostics:
+def _diagnostics(
+    method: str, dataset: Dataset, fits: Mapping[Block, Found], rest: tuple[float, float], converged: bool
+) -> Diagnostics:
     likelihood = rest[0] + sum(found.best.log_likelihood for found in fits.values())
     penalty = rest[1] + sum(found.best.penalty for found in fits.values())
     trace = tuple(
@@ -105,7 +111,9 @@ def _closed_forms(blocks: Sequence[Block], settings: Settings) -> tuple[dict[str
     return tables, (likelihood, penalty)
 
 
-def _search(graph: Graph, blocks: Sequence[Block], settings: Settings, seed: int, search: str, progress: bool | None) -> dict[Block, Found]:
+def _search(
+    graph: Graph, blocks: Sequence[Block], settings: Settings, seed: int, search: str, progress: bool | None
+) -> dict[Block, Found]:
     seeds = [[seed, number] for number in range(len(blocks))]
     if search == "shared":
         with progress_bar("Fitting", 1, "model", progress) as (_, tick):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -37,17 +38,26 @@ def _contexts(graph: Graph, name: str, effective: tuple[str, ...], rows: Counts)
         yield graph.ordered({*graph.parents[name], *graph.with_parents([sibling])})
 
 
-def _compare(real: Counts, simulated: Counts, name: str, context: Sequence[str]) -> Evidence:
+def _compare(real: Counts, simulated: Counts, name: str, context: Sequence[str], fitted_on: float) -> Evidence:
     scope = [*context, name]
     both = [rows.distinct(scope) for rows in (real, simulated)]
     columns = {v: np.concatenate([rows.columns[v] for rows in both]) for v in scope}
     columns[_SOURCE] = np.repeat([0, 1], [len(rows) for rows in both])
     sizes = {v: real.sizes[v] for v in scope} | {_SOURCE: 2}
-    return independence(Counts(columns, sizes, np.concatenate([rows.weights for rows in both])), name, _SOURCE, context)
+    evidence = independence(
+        Counts(columns, sizes, np.concatenate([rows.weights for rows in both])), name, _SOURCE, context
+    )
+    noise = 1 / real.total + 1 / simulated.total
+    return evidence._replace(statistic=evidence.statistic * noise / (noise + 1 / fitted_on))
 
 
-def check_districts(graph: Graph, network: Mixture, rows_of: Callable[[str], Counts], total: float) -> tuple[DistrictCheck, ...]:
-    """Test whether each variable, given its context, is distributed alike in the data and in the model's samples."""
+def check_districts(
+    graph: Graph, network: Mixture, rows_of: Callable[[str], Counts], total: float, fitted_on: float = math.inf
+) -> tuple[DistrictCheck, ...]:
+    """Test whether each variable, given its context, is distributed alike in the data and in the model's samples.
+
+    Where the rows may be others than the model saw, `fitted_on` allows for the noise of its own.
+    """
     length = int(np.clip(4 * total, 10_000, max(min(200_000, 4_000_000 // len(network.parents)), 10_000)))
     simulated = Counts(network.sample(length, np.random.default_rng(0)), network.sizes, np.ones(length))
     districts = graph.districts(graph.parents)
@@ -56,8 +66,10 @@ def check_districts(graph: Graph, network: Mixture, rows_of: Callable[[str], Cou
         for name, effective in graph.effective_parents(district).items():
             rows = rows_of(name)
             # The complete rows alone may be a biased sample.
-            for context in (c for c in _contexts(graph, name, effective, rows) if rows.incomplete.isdisjoint((*c, name))):
-                if (evidence := _compare(rows, simulated, name, context)).freedom:
+            for context in (
+                c for c in _contexts(graph, name, effective, rows) if rows.incomplete.isdisjoint((*c, name))
+            ):
+                if (evidence := _compare(rows, simulated, name, context, fitted_on)).freedom:
                     tests.append((district, name, evidence))
     worst: dict[tuple[str, ...], tuple[float, str]] = {}
     for (district, name, _), p_value in zip(tests, holm([e.p_value for *_, e in tests]), strict=True):
@@ -66,5 +78,9 @@ def check_districts(graph: Graph, network: Mixture, rows_of: Callable[[str], Cou
     for district in districts:
         p_value, name = worst.get(district, (1.0, ""))
         is_tested = district in worst and rows_of(district[0]).incomplete.isdisjoint(graph.with_parents(district))
-        checks.append(DistrictCheck(district, False, p_value, name) if p_value < LEVEL else DistrictCheck(district, is_tested or None, p_value))
+        checks.append(
+            DistrictCheck(district, False, p_value, name)
+            if p_value < LEVEL
+            else DistrictCheck(district, is_tested or None, p_value)
+        )
     return tuple(checks)

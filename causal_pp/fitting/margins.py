@@ -80,7 +80,9 @@ def _add_families(recipe: Recipe, component: Component, network: Mixture, margin
         shown = [place for place, parent in enumerate(family[:-1]) if parent in margins.tables]
         keep = np.ones(table.size, dtype=bool)
         if name in members and shown:
-            seen = margins.rows_for([*(family[place] for place in shown), name]).dense([family[place] for place in shown])
+            seen = margins.rows_for([*(family[place] for place in shown), name]).dense(
+                [family[place] for place in shown]
+            )
             keep = seen.ravel()[flat_index([(codes[place], table.shape[place]) for place in shown], table.size)] > 0
         columns = {atoms[v]: (codes[place, keep], table.shape[place]) for place, v in enumerate(family)}
         recipe.steps.append(Step((atoms[name],), tuple(atoms[v] for v in family[:-1]), columns, table.ravel()[keep]))

@@ -49,12 +49,17 @@ def _pseudo_counts(name: str, values: Array) -> Array:
     return values
 
 
-def make_settings(diagram: Diagram, domains: Domains, latent_states: Any, prior: Any, known: Any, **rest: Any) -> Settings:
+def make_settings(
+    diagram: Diagram, domains: Domains, latent_states: Any, prior: Any, known: Any, **rest: Any
+) -> Settings:
     """The engine's settings. A table that is given whole also fixes the cardinality of its latents."""
     parents = diagram.full_graph.parents
     hidden = [name for name in parents if name in diagram.hidden]
     if isinstance(latent_states, Mapping):
-        sizes = {name: require_count("latent_states", k) for name, k in _named("latent_states", latent_states, hidden).items()}
+        sizes = {
+            name: require_count("latent_states", k)
+            for name, k in _named("latent_states", latent_states, hidden).items()
+        }
     else:
         sizes = {} if latent_states is None else dict.fromkeys(hidden, require_count("latent_states", latent_states))
 
@@ -62,7 +67,9 @@ def make_settings(diagram: Diagram, domains: Domains, latent_states: Any, prior:
         array = as_array(name, table, parents[name], domains)
         for variable, size in zip((*parents[name], name), array.shape, strict=True):
             if variable in diagram.hidden and sizes.setdefault(variable, size) != size:
-                raise CausalError(f"The table of {name!r} gives {variable!r} {size} states, and it has {sizes[variable]} elsewhere.")
+                raise CausalError(
+                    f"The table of {name!r} gives {variable!r} {size} states, and it has {sizes[variable]} elsewhere."
+                )
         return array
 
     tables = {name: as_distribution(name, whole(name, t)) for name, t in _named("known", known or {}, parents).items()}
@@ -71,7 +78,9 @@ def make_settings(diagram: Diagram, domains: Domains, latent_states: Any, prior:
         for name, given in _named("prior", prior, parents).items():
             is_shared = np.ndim(given) == 0 and not isinstance(given, Mapping)
             is_row = name in domains and np.shape(given) == (len(domains[name]),)
-            priors[name] = _pseudo_counts(name, np.array(given, dtype=np.float64) if is_shared or is_row else whole(name, given))
+            priors[name] = _pseudo_counts(
+                name, np.array(given, dtype=np.float64) if is_shared or is_row else whole(name, given)
+            )
         prior = None
     everywhere = None if prior is None else float(_pseudo_counts("every table", np.array(prior)))
     return Settings(everywhere, priors, tables, sizes, **rest)

@@ -43,7 +43,9 @@ def is_parallel() -> bool:
     return joblib.effective_n_jobs(None) != 1
 
 
-def run_jobs(function: Callable[..., Any], jobs: Sequence[Sequence[Any]], description: str, show: bool | None) -> list[Any]:
+def run_jobs(
+    function: Callable[..., Any], jobs: Sequence[Sequence[Any]], description: str, show: bool | None
+) -> list[Any]:
     """`function(*job, tick)` for each job, in order. `joblib.parallel_config` says where they run."""
     if is_parallel():
         return joblib.Parallel()(joblib.delayed(function)(*job) for job in jobs)

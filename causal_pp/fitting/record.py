@@ -50,7 +50,9 @@ class Diagnostics:
         if self.dropped:
             notes.append(f"{self.dropped:,} incomplete rows were dropped.")
         if not self.converged:
-            notes.append("The fit did not converge. Raise max_iterations or max_states, or shrink the largest district.")
+            notes.append(
+                "The fit did not converge. Raise max_iterations or max_states, or shrink the largest district."
+            )
         return notes
 
 

@@ -49,7 +49,9 @@ def fit_lines(model: CausalModel, record: FitRecord) -> list[Part]:
     return [
         f"{figures.method.upper()} on {figures.observations:,} rows: log-likelihood {figures.log_likelihood:,.1f}, "
         f"BIC {figures.bic:,.1f}, {'converged' if figures.converged else 'NOT converged'}.",
-        f"Latent states: {latents}." + f" A mixture of {members} members." * (members > 1) if latents else "No latents.",
+        f"Latent states: {latents}." + f" A mixture of {members} members." * (members > 1)
+        if latents
+        else "No latents.",
         goodness_text(record),
     ]
 

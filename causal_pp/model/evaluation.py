@@ -43,7 +43,19 @@ class Masses:
     def mixed(self, weights: Array) -> Array:
         """The mixture's probabilities, with a lane axis of length 1. Conditionals are formed after mixing."""
         parts = (self.numerator, self.denominator)
-        return _ratio(*(p if len(p) == 1 else np.tensordot(np.resize(weights, len(p)), p, 1)[None] * len(weights) / len(p) for p in parts))
+        return _ratio(
+            *(
+                p if len(p) == 1 else np.tensordot(np.resize(weights, len(p)), p, 1)[None] * len(weights) / len(p)
+                for p in parts
+            )
+        )
+
+    def estimate(self, grid: Grid, weights: Array) -> tuple[Array, Array | None]:
+        """The mixture's value over the answer's axes, and its standard error if it was sampled."""
+        value, each = grid.to_answer(self.mixed(weights))[0], grid.to_answer(self.each())
+        return value, np.where(np.isnan(each), value, each).std(0, ddof=1) / np.sqrt(
+            len(each)
+        ) if self.sampled else None
 
     def each(self) -> Array:
         """Each lane's own probabilities."""
@@ -108,9 +120,13 @@ class Evaluator:
         has_twins = len(self.variables) < len(self.networks[0].nodes)
         if length < 20 * cells or (has_twins and self.coupling):
             raise reason
-        parts = [np.array([self._weighted_tally(n, tables, lane, length) for lane in range(lanes)]) for n in self.networks]
+        parts = [
+            np.array([self._weighted_tally(n, tables, lane, length) for lane in range(lanes)]) for n in self.networks
+        ]
         if not parts[-1].sum(0).all() and len(parts) > 1:
-            raise CausalError(f"{self.grid.term} is too wide for exact elimination, and its conditions too rare for sampling.")
+            raise CausalError(
+                f"{self.grid.term} is too wide for exact elimination, and its conditions too rare for sampling."
+            )
         return Masses(parts[0], parts[1] if len(parts) > 1 else np.ones([1] * parts[0].ndim), sampled=True)
 
     def masses(self, tables: Mapping[str, Array]) -> Masses:

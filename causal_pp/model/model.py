@@ -19,6 +19,7 @@ from causal_pp.data.labels import Domain, Domains, Label, to_frame
 from causal_pp.fitting.options import as_seed, require_count
 from causal_pp.fitting.record import Diagnostics, FitRecord
 from causal_pp.identification.diagram import Diagram, Names, as_diagram, as_names
+from causal_pp.identification.drawing import Picture
 from causal_pp.identification.estimand import identify, question_for
 from causal_pp.identification.files import FilePath
 from causal_pp.identification.query import Event, Probability, Query
@@ -40,7 +41,9 @@ _ANSWERS_KEPT = 64
 def sample_size(n: Any, variables: int) -> int:
     """A checked number of rows to draw."""
     if require_count("n", n, 0) * variables > MAX_SAMPLED_CELLS:
-        raise TooLargeError(f"{n:,} rows of {variables} variables are over {MAX_SAMPLED_CELLS:,} cells. Draw them in parts.")
+        raise TooLargeError(
+            f"{n:,} rows of {variables} variables are over {MAX_SAMPLED_CELLS:,} cells. Draw them in parts."
+        )
     return int(n)
 
 
@@ -66,7 +69,9 @@ class CausalModel(Displayed):
         return CausalModel(diagram, domains, Mixture(parents, {v: tables[v][None] for v in parents}, np.ones(1)))
 
     @staticmethod
-    def from_tables(diagram: Diagram | str, tables: Mapping[str, Any], states: Mapping[str, Iterable[Any]] | None = None) -> CausalModel:
+    def from_tables(
+        diagram: Diagram | str, tables: Mapping[str, Any], states: Mapping[str, Iterable[Any]] | None = None
+    ) -> CausalModel:
         """Build a model by hand, with a table for every node, latents included.
 
         A table is an array with the axes (parents..., variable), the parents in the order of their
@@ -76,19 +81,25 @@ class CausalModel(Displayed):
         diagram.require_population()
         if diagram.bidirected:
             a, b = diagram.bidirected[0]
-            raise CausalError(f"The edge {a} <-> {b} has no table. Name its cause, as in 'U [latent]; U -> {{{a} {b}}}'.")
+            raise CausalError(
+                f"The edge {a} <-> {b} has no table. Name its cause, as in 'U [latent]; U -> {{{a} {b}}}'."
+            )
         for name in (name for name in (*tables, *states) if name not in diagram.nodes):
             raise CausalError(f"{name!r} is not in the diagram. {suggestion(name, diagram.nodes)}")
         if absent := [name for name in diagram.nodes if name not in tables]:
             raise CausalError(f"There is no table for {listing(absent)}. Give one for every node.")
         parents = diagram.full_graph.parents
-        domains = {v: Domain.declared(v, states[v] if v in states else labels_in(v, tables[v], parents[v])) for v in parents}
+        domains = {
+            v: Domain.declared(v, states[v] if v in states else labels_in(v, tables[v], parents[v])) for v in parents
+        }
         arrays = {v: as_distribution(v, as_array(v, tables[v], parents[v], domains)) for v in parents}
         return CausalModel._given(diagram, domains, arrays)
 
     @staticmethod
     def from_functions(
-        exogenous: Mapping[str, Any], mechanisms: Mapping[str, Callable[..., Any]], states: Mapping[str, Iterable[Any]] | None = None
+        exogenous: Mapping[str, Any],
+        mechanisms: Mapping[str, Callable[..., Any]],
+        states: Mapping[str, Iterable[Any]] | None = None,
     ) -> CausalModel:
         """Build a structural model, on which every counterfactual is exact.
 
@@ -185,12 +196,16 @@ class CausalModel(Displayed):
         if not self.coupling:
             return []
         latents = ", and that the latents are as fitted" if self.fitted and self.latent_states else ""
-        return [f"This assumes the {self.coupling} coupling of each variable's responses{latents}. No data can confirm that."]
+        return [
+            f"This assumes the {self.coupling} coupling of each variable's responses{latents}. No data can confirm that."
+        ]
 
     def _require_names(self, names: Iterable[str]) -> None:
         for name in (name for name in names if name not in self.domains):
             if name in self.diagram.hidden:
-                raise CausalError(f"{name!r} is a fitted latent. Its states mean nothing, so it cannot be set or returned.")
+                raise CausalError(
+                    f"{name!r} is a fitted latent. Its states mean nothing, so it cannot be set or returned."
+                )
             raise CausalError(f"{name!r} is not in the model. {suggestion(name, self.domains)}")
 
     def _require_joint(self, names: Collection[str]) -> None:
@@ -204,7 +219,9 @@ class CausalModel(Displayed):
         self._require_names([variable])
         parents = self.network.parents[variable]
         if self.fitted and self.diagram.hidden.intersection(parents):
-            raise CausalError(f"The table of {variable!r} depends on fitted latents, so it means nothing alone. Use query.")
+            raise CausalError(
+                f"The table of {variable!r} depends on fitted latents, so it means nothing alone. Use query."
+            )
         table = self.network.tables[variable].mean(0)
         return as_frame(table, [self.domains[parent].index for parent in parents], self.domains[variable].index)
 
@@ -246,7 +263,9 @@ class CausalModel(Displayed):
         """The log-probability of each row. Variables without a column, and missing cells, are summed out."""
         counts = read_rows(rows, self.domains, **options)
         self._require_joint(counts.columns)
-        held = {v: np.full(len(counts), self.domains[v].state(label), np.int16) for v, label in self.interventions.items()}
+        held = {
+            v: np.full(len(counts), self.domains[v].state(label), np.int16) for v, label in self.interventions.items()
+        }
         return self.network.log_prob(Counts(held | dict(counts.columns), counts.sizes, counts.weights))
 
     @cached_property
@@ -276,7 +295,11 @@ class CausalModel(Displayed):
                 "counterfactuals depend on the choice. Pass latents='as_fitted' to assume them, or use cp.bounds."
             )
         for name, domain in self.domains.items():
-            if coupling == "monotone" and self.untruncated.parents[name] and not is_deterministic(self.untruncated.tables[name]):
+            if (
+                coupling == "monotone"
+                and self.untruncated.parents[name]
+                and not is_deterministic(self.untruncated.tables[name])
+            ):
                 domain.require_order("The monotone coupling")
         return replace(self, coupling=coupling)
 
@@ -285,15 +308,24 @@ class CausalModel(Displayed):
         from causal_pp.counterfactuals.twin import TwinNetwork
 
         parents = self.untruncated.parents
-        if not self.coupling and (self.fitted or not all(is_deterministic(t) for v, t in self.untruncated.tables.items() if parents[v])):
-            raise CausalError("Tables do not fix counterfactuals. Call to_scm first, or build the model with from_functions.")
+        if not self.coupling and (
+            self.fitted or not all(is_deterministic(t) for v, t in self.untruncated.tables.items() if parents[v])
+        ):
+            raise CausalError(
+                "Tables do not fix counterfactuals. Call to_scm first, or build the model with from_functions."
+            )
         return TwinNetwork(self, Query(query))
 
-    def plot_search(self) -> Any:
-        """A matplotlib figure of BIC against cardinality."""
+    def plot_search(self) -> Picture:
+        """A chart of BIC against cardinality."""
         from causal_pp.reports.charts import plot_search
 
         return plot_search(self._diagnostics)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The figures of the fit as plain values, for JSON."""
+        figures = {name: value for name, value in vars(self._diagnostics).items() if name != "trace"}
+        return figures | {"latent_states": self.latent_states, "districts": list(map(vars, self._record.goodness))}
 
     def sections(self) -> list[Section]:
         from causal_pp.model.description import describe

@@ -75,7 +75,7 @@ def _estimate(model: CausalModel, query: Query, term: Probability, level: float 
     grid, network = Grid(query, term, model.domains), model.untruncated
     evaluator = Evaluator(worlds_on(model, term), grid, model.coupling)
     masses = evaluator.masses(network.tables)
-    value, each = grid.to_answer(masses.mixed(network.weights))[0], grid.to_answer(masses.each())
+    value, error = masses.estimate(grid, network.weights)
     support = _support(model, grid)
     undefined = np.isnan(value)
     if undefined.any() and model.fitted:  # Maximum likelihood gives unseen conditions no weight at all.
@@ -83,13 +83,14 @@ def _estimate(model: CausalModel, query: Query, term: Probability, level: float 
         support = replace(support, unseen=np.where(undefined, 1.0, support.unseen))
     elif undefined.all():
         raise CausalError(f"The conditions of {term} have probability zero in this model, so it is undefined.")
-    error = np.nanstd(each, axis=0, ddof=1) / np.sqrt(len(each)) if masses.sampled else None
     draws = None
     if level and model.fitted:
         drawn = evaluator.masses(model.fitted.posterior.draws(evaluator.variables))
         draws = grid.to_answer(drawn.each().astype(np.float64))
         draws = np.where(np.isnan(draws), value, draws).repeat(2 if len(draws) == 1 else 1, axis=0)
-    return Estimate(grid, value, draws, support, None if masses.sampled else each, standard_error=error)
+    return Estimate(
+        grid, value, draws, support, None if masses.sampled else grid.to_answer(masses.each()), standard_error=error
+    )
 
 
 def answer_query(model: CausalModel, asked: Query, level: float | None) -> Answer:
@@ -100,7 +101,9 @@ def answer_query(model: CausalModel, asked: Query, level: float | None) -> Answe
     estimates = [_estimate(model, query, term, level) for term in query.terms]
     if level and model.fitted:  # Terms share their draws, so a contrast pairs them one by one.
         count = min((len(e.draws) for e in estimates if e.draws is not None and len(e.draws) > 2), default=2)
-        estimates = [replace(e, draws=np.resize(e.draws, (count, *e.value.shape))) for e in estimates if e.draws is not None]
+        estimates = [
+            replace(e, draws=np.resize(e.draws, (count, *e.value.shape))) for e in estimates if e.draws is not None
+        ]
     notes = [*model.assumptions, *(model.fitted.diagnostics.notes if model.fitted else ())]
     if any(np.isnan(estimate.value).any() for estimate in estimates):
         notes.append("A cell is nan where its conditions have probability zero in this model.")

@@ -49,7 +49,11 @@ def as_array(name: str, table: Any, parents: Sequence[str], domains: Domains) ->
     family = (*parents, name)
     if isinstance(table, pd.DataFrame):
         named = set(table.index.names) == set(parents) and len(parents) > 1
-        table = (table.reorder_levels(list(parents)) if named else table).to_dict("index") if parents else table.iloc[0].to_dict()
+        table = (
+            (table.reorder_levels(list(parents)) if named else table).to_dict("index")
+            if parents
+            else table.iloc[0].to_dict()
+        )
     if isinstance(table, Mapping):
         entries = _entries(name, table, len(family))
         own = [
@@ -61,7 +65,9 @@ def as_array(name: str, table: Any, parents: Sequence[str], domains: Domains) ->
             array[tuple(map(Domain.state, own, labels))] = _numbers(name, value)[0]
         return array
     array = _numbers(name, table)
-    if array.ndim != len(family) or any(v in domains and len(domains[v]) != n for v, n in zip(family, array.shape, strict=False)):
+    if array.ndim != len(family) or any(
+        v in domains and len(domains[v]) != n for v, n in zip(family, array.shape, strict=False)
+    ):
         wanted = ", ".join(f"{v}: {len(domains[v])}" if v in domains else v for v in family)
         raise CausalError(f"The table of {name!r} has the shape {array.shape}. Its axes must be ({wanted}).")
     return array

@@ -77,7 +77,9 @@ def _markup(part: Part) -> str:
     if isinstance(part, Table):
         header = "".join(_element("th", cell) for cell in part.header)
         rows = "".join(f"<tr>{''.join(_element('td', cell) for cell in row)}</tr>" for row in part.rows)
-        return f"<table><thead><tr>{header}</tr></thead><tbody>{rows}</tbody></table>" + "".join(map(_markup, _omission(part)))
+        return f"<table><thead><tr>{header}</tr></thead><tbody>{rows}</tbody></table>" + "".join(
+            map(_markup, _omission(part))
+        )
     if isinstance(part, Formula):
         return f"<p>{_element('code', part.text)}</p>"
     if isinstance(part, Image):

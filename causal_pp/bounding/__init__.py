@@ -1,0 +1,1 @@
+"""Bounds on queries that the data do not determine."""

@@ -1,0 +1,1 @@
+"""Models in and out: our own saved file, and pgmpy with its network formats."""
