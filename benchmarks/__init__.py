@@ -1,0 +1,1 @@
+"""Benchmarks of accuracy and speed. docs/benchmarks.md gives their commands and their results."""

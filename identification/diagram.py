@@ -296,7 +296,10 @@ def as_diagram(diagram: Any) -> Diagram:
         return diagram
     if isinstance(diagram, nx.Graph):
         return Diagram.from_networkx(diagram)
-    is_text = isinstance(diagram, str) and any(sign in diagram for sign in ("->", "<-", "{", "[", ";", "\n"))
+    is_text = isinstance(diagram, str) and (
+        any(sign in diagram for sign in ("->", "<-", " -- ", "{", "[", ";", "\n"))
+        or not (os.path.exists(diagram) or {".", "/", os.sep}.intersection(diagram))
+    )
     if isinstance(diagram, os.PathLike | str) and not is_text:
         return Diagram.read(diagram)
     return Diagram._of(formats.read_text(diagram)) if is_text else Diagram(diagram)

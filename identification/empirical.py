@@ -65,13 +65,13 @@ def flat_expression(component: Component) -> Product:
 class Empirical:
     """Plans expressions on a tape.
 
-    `rows_for(variables)` gives a count table that shows those variables. With a `prior`, the
-    bootstrap also draws that many pseudo-rows in each seen context of a small table, so
-    that a count of zero is not taken for a certainty.
+    `rows_for(variables)` gives a count table that shows those variables. In the small tables of
+    the `smoothed` variables, the bootstrap also draws one pseudo-row for each seen context, so that
+    a count of zero is not taken for a certainty.
     """
 
-    def __init__(self, rows_for: Callable[[Sequence[str]], Counts], prior: float = 0.0) -> None:
-        self.tape, self.rows_for, self.prior = Tape(), rows_for, prior
+    def __init__(self, rows_for: Callable[[Sequence[str]], Counts], smoothed: Collection[str] = ()) -> None:
+        self.tape, self.rows_for, self.smoothed = Tape(), rows_for, smoothed
         self.fixed: Mapping[Atom, int] = {}
         self._sources: dict[Counts, int] = {}
         self._tables: dict[tuple[tuple[str, ...], int], tuple[Sparse, Sparse]] = {}
@@ -103,19 +103,20 @@ class Empirical:
         rows, given, last = self.rows_for(variables), variables[:-heads], variables[-heads:]
         contexts, examples = group(rows.coded(given), len(rows))
         seen, states = len(examples), volume(last, rows.sizes)
-        with_prior = self.prior and seen * states <= _MOST_CELLS_WITH_A_PRIOR
+        with_prior = last[-1] in self.smoothed and seen * states <= _MOST_CELLS_WITH_A_PRIOR
         if with_prior:
             cells, length = contexts * states + flat_index(rows.coded(last), len(rows)), seen * states
             contexts, head_cells = np.divmod(np.arange(length), states)
             codes = [rows.columns[v][examples][contexts] for v in given]
-            codes += np.unravel_index(head_cells, [rows.sizes[v] for v in last])
+            places = np.unravel_index(head_cells, [rows.sizes[v] for v in last])
+            codes += [place.astype(rows.columns[v].dtype) for v, place in zip(last, places, strict=True)]
         else:
             cells, examples = group([(contexts, seen), *rows.coded(last)], len(rows))
             contexts, length, codes = contexts[examples], len(examples), [rows.columns[v][examples] for v in variables]
         add_rows, add_cells = adder(cells, length), adder(contexts, seen)
 
         def count(weights: Array) -> Array:
-            pseudo = self._gamma(np.full(length, self.prior / states)) if with_prior and self._rng else 0.0
+            pseudo = self._gamma(np.full(length, 1 / states)) if with_prior and self._rng else 0.0
             return add_rows(weights) + pseudo
 
         columns = {v: (column, rows.sizes[v]) for v, column in zip(variables, codes, strict=True)}
@@ -141,7 +142,7 @@ class Empirical:
                 self._factors[factor] = self.bound(table, atoms)
             else:
                 self._factors[factor] = self.tape.contract(self.factors(factor.body), factor.atoms)
-        return self._factors[factor].renamed({})  # A new object, in case it is a factor twice.
+        return self._factors[factor]
 
     def factors(self, product: Product) -> list[Sparse]:
         """Sparse factors whose product is the expression. It is 0 on contexts that no row shows."""

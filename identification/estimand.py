@@ -92,8 +92,6 @@ class Derivation:
     @property
     def obstacle(self) -> Component | None:
         """A district that the observed distribution does not determine."""
-        if self.numerator.network.impossible:
-            return None
         failed = [c for c in self.numerator.components + self.denominator.components if not c.identified]
         return min(failed, key=lambda component: component.conflict is None, default=None)
 
@@ -155,9 +153,9 @@ class Derivation:
 def _derive(diagram: Diagram, _nodes: tuple[Any, ...], term: Probability) -> Derivation:
     graph = diagram.graph
     worlds = without_irrelevant_conditions(graph, parallel_worlds(graph, term))
-    return Derivation(
-        diagram, term, worlds, *(Factorisation.of(graph, n) for n in (worlds.numerator(), worlds.denominator()))
-    )
+    numerator = worlds.numerator()
+    denominator = Network(()) if numerator.impossible else worlds.denominator()
+    return Derivation(diagram, term, worlds, Factorisation.of(graph, numerator), Factorisation.of(graph, denominator))
 
 
 def derive(diagram: Diagram, term: Probability) -> Derivation:

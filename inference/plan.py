@@ -15,7 +15,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from causal_pp.inference.block import Block
+from causal_pp.inference.block import Block, Layout
 from causal_pp.inference.counts import Array, group
 from causal_pp.inference.errors import TooLargeError, listing
 from causal_pp.inference.order import find_order, volume

@@ -83,7 +83,9 @@ def draw_batches(
     prior = prior_vector(layout, settings).clip(min=DEFAULT_PRIOR if settings.prior == 0 else 0)
     batches = []
     for rng in map(np.random.default_rng, seeds):
-        executor.weigh(rng.standard_gamma(block.rows.weights[:, None], (len(block.rows), LANES)))
+        weights = rng.standard_gamma(block.rows.weights[:, None], (len(block.rows), LANES))
+        # Each row keeps its count on average over the lanes, which takes the noise out of the draws' mean.
+        executor.weigh(weights * (block.rows.weights / weights.mean(1))[:, None])
         pseudo_counts = rng.standard_gamma(prior[:, None].astype(np.float32), (layout.size, LANES), dtype=np.float32)
         start = modes.take(rng.integers(modes.shape[1]) + np.arange(LANES), axis=1, mode="wrap")
         drawn = learner.run(executor, start, pseudo_counts, lambda _, gain: gain.mean() < tolerance).parameters

@@ -7,7 +7,6 @@ its bootstrap.
 
 from __future__ import annotations
 
-import itertools
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -18,8 +17,10 @@ from scipy import sparse
 
 from causal_pp.inference.counts import Array, Coded, group, match
 from causal_pp.inference.errors import TooLargeError
+from causal_pp.inference.sparse_order import find_join_order
 
 MAX_ENTRIES = 20_000_000  # In one join.
+_PESSIMISM = 20  # Predicted entries can exceed the real ones, where contexts seldom match.
 MAX_CODES = 600_000_000  # Entries times columns, in one join.
 
 
@@ -154,72 +155,46 @@ class Tape:
         origins = tuple({scope.intersection(kept): None for scope in factor.origins})
         return Sparse(factor.at(examples, kept), len(examples), slot, origins)
 
+    def _require_room(self, entries: float, axes: int) -> None:
+        most = min(self.most_entries, MAX_CODES // max(axes, 1))
+        if entries > most:
+            raise TooLargeError(
+                f"The estimand needs a table of about {entries:.2g} entries, or {entries * (32 + axes) / 1e9:.2g} GB. "
+                f"The limit is {most:,} entries. cp.fit does not need this table."
+            )
+
     def join(self, a: Sparse, b: Sparse) -> Sparse:
         """The product of two factors. Its size is counted first, and refused past the limit."""
-        numbers = _matched(a, b)
-        size, axes = _join_size(*numbers), a.columns.keys() | b.columns.keys()
-        if size > self.most_entries or size * len(axes) > MAX_CODES:
-            raise TooLargeError(
-                f"The estimand needs a table of {size:,} entries over {len(axes)} variables, about "
-                f"{size * (32 + len(axes)) / 1e9:.1f} GB. The limit is {min(self.most_entries, MAX_CODES // len(axes)):,} entries. "
-                "cp.fit does not need this table."
-            )
-        left, right = pairings(*numbers)
+        shared = [axis for axis in a.columns if axis in b.columns]
+        own, other, bound = match(a.coded(shared), a.length, b.coded(shared), b.length)
+        size, axes = int(np.bincount(other, minlength=bound)[own].sum()), a.columns.keys() | b.columns.keys()
+        self._require_room(size, len(axes))
+        left, right = (rows.astype(np.int32) for rows in pairings(own, other, bound))
         columns = a.at(left, a.columns) | b.at(right, [axis for axis in b.columns if axis not in a.columns])
-        slot = self.record(lambda x, y: x[left] * y[right], [a.slot, b.slot], size)
+
+        def multiply(x: Array, y: Array) -> Array:
+            return x.take(left, axis=0) * y.take(right, axis=0)
+
         self.bags.append((frozenset(axes), a.origins + b.origins))
-        return Sparse(columns, size, slot, a.origins + b.origins)
+        return Sparse(columns, size, self.record(multiply, [a.slot, b.slot], size), a.origins + b.origins)
 
     def contract(self, factors: Sequence[Sparse], keep: Collection[Any]) -> Sparse:
-        """Sum the product of factors down to `keep`.
+        """Sum the product of factors down to `keep`. An order far past the limit is refused unrun."""
+        factors = factors or [self.constant({}, np.ones(1))]
+        self.bags += [(frozenset(factor.columns), factor.origins) for factor in factors]
+        uses = Counter(axis for factor in factors for axis in factor.columns)
 
-        A factor that lies within another joins it first, which adds no entry. Of the other joins,
-        the one with the fewest entries comes next.
-        """
-        live = dict.fromkeys(factors or [self.constant({}, np.ones(1))])
-        holders: dict[Any, dict[Sparse, None]] = {}
-        costs: dict[tuple[Sparse, Sparse], int] = {}
+        def reduced(factor: Sparse) -> Sparse:
+            return self.marginal(factor, {axis for axis in factor.columns if axis in keep or uses[axis] > 1})
 
-        def enter(factor: Sparse) -> None:
-            factor = self.marginal(factor, [a for a in factor.columns if a in keep or holders.get(a)])
-            live[factor] = None
-            for axis in factor.columns:
-                holders.setdefault(axis, {})[factor] = None
-
-        def leave(factor: Sparse) -> Sparse:
-            del live[factor]
-            for axis in factor.columns:
-                del holders[axis][factor]
-            return factor
-
-        def cost(pair: tuple[Sparse, Sparse]) -> int:
-            if pair not in costs:
-                a, b = (factor.columns.keys() for factor in pair)
-                costs[pair] = -len(a | b) if a <= b or b <= a else _join_size(*_matched(*pair))
-            return costs[pair]
-
-        for factor in live:
-            self.bags.append((frozenset(factor.columns), factor.origins))
-            for axis in factor.columns:
-                holders.setdefault(axis, {})[factor] = None
-        for factor in list(live):
-            enter(leave(factor))
-        while len(live) > 1:
-            widest = max(live, key=lambda factor: len(factor.columns))
-            inner = [f for f in live if f is not widest and f.columns.keys() <= widest.columns.keys()]
-            near = (pair for axis, among in holders.items() if axis not in keep for pair in itertools.pairwise(among))
-            pairs = [(widest, inner[0])] if inner else list(dict.fromkeys(near)) or list(itertools.pairwise(live))
-            enter(self.join(*map(leave, min(pairs, key=cost))))
-        return next(iter(live))
-
-
-def _matched(a: Sparse, b: Sparse) -> tuple[Array, Array, int]:
-    shared = [axis for axis in a.columns if axis in b.columns]
-    return match(a.coded(shared), a.length, b.coded(shared), b.length)
-
-
-def _join_size(left: Array, right: Array, bound: int) -> int:
-    return int(np.bincount(right, minlength=bound)[left].sum())
+        live = dict(enumerate(map(reduced, factors)))
+        order = find_join_order([({a: n for a, (_, n) in f.columns.items()}, f.length) for f in live.values()], keep)
+        if order.largest > _PESSIMISM * self.most_entries:
+            self._require_room(order.largest, max(len(factor.columns) for factor in factors))
+        for number, (left, right) in enumerate(order.pairs, start=len(factors)):
+            uses.subtract(live[left].columns.keys() & live[right].columns.keys())
+            live[number] = reduced(self.join(live.pop(left), live.pop(right)))
+        return live.popitem()[1]
 
 
 def densify(factor: Sparse, values: Array, axes: Sequence[Any]) -> Array:

@@ -104,6 +104,8 @@ def _named(gaps: Sequence[Gap], grid: Grid) -> Iterator[str]:
 def own_outcomes(derivation: Derivation) -> list[Symbol]:
     """The outcomes' symbols that stand for nothing else, so that they can range over all states."""
     worlds = derivation.worlds
+    if derivation.numerator.network.impossible:
+        return []
     stated = [target for _, target in worlds.outcomes + worlds.conditions]
     others = {parent for node in worlds.nodes for parent in node.parents}
     others.update(symbol for pair in derivation.numerator.network.equalities for symbol in pair)

@@ -25,8 +25,8 @@ from causal_pp.inference.counts import Array
 from causal_pp.inference.order import find_order, volume
 from causal_pp.inference.sparse import MAX_ENTRIES, Sparse, densify
 
-_PRIOR = 1.0  # Pseudo-rows in each seen context, for the interval alone.
-_MOST_DRAWS, _FEWEST_DRAWS = 400, 48
+_MOST_SMOOTHED = 16  # A prior fills empty cells, and many filled tables would swell the joins.
+_MOST_DRAWS, _FEWEST_DRAWS = 400, 32
 _VALUES_IN_ALL_DRAWS = 60_000_000
 
 
@@ -95,7 +95,8 @@ def plug_in_on(
     ]
     used = {variable_of(atom) for product in products for term in product.terms() for atom in term.atoms}
     rows = dataset.counts.distinct(diagram.graph.ordered(used))
-    empirical = Empirical(lambda _: rows, prior=_PRIOR if level else 0.0)
+    smoothed = used if len(used) <= _MOST_SMOOTHED else query.variables
+    empirical = Empirical(lambda _: rows, smoothed if level else ())
     empirical.tape.most_entries = most_entries
     terms = [_PlannedTerm(d, Grid(estimand.query, d.term, dataset.domains), empirical) for d in estimand.derivations]
     targets = [target for term in terms for target in term.targets]

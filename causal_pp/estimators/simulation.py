@@ -141,6 +141,8 @@ class Simulation:
 
         It is the mean of max(0, 1 - Q(v) / P(v)) over samples v of P (the paper's Theorem C.6).
         """
+        if self.held.keys() & self.values:
+            raise CausalError("the query holds some of the joint's variables at a value")
         drawn, logs = self._table_samples
         columns = {repr(symbol): codes[:_SAMPLES_FOR_DISTANCE] for symbol, codes in drawn.items()}
         rows = Counts(columns, self.truncated.sizes, np.ones(_SAMPLES_FOR_DISTANCE))

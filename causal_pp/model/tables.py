@@ -57,7 +57,7 @@ def as_array(name: str, table: Any, parents: Sequence[str], domains: Domains) ->
     if isinstance(table, Mapping):
         entries = _entries(name, table, len(family))
         own = [
-            domains[v] if v in domains else Domain.declared(v, set(labels[place] for labels, _ in entries))
+            domains[v] if v in domains else Domain.declared(v, {labels[place] for labels, _ in entries})
             for place, v in enumerate(family)
         ]
         array = np.zeros([len(domain) for domain in own])

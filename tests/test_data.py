@@ -1,0 +1,133 @@
+import gzip
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+
+import causal_pp as cp
+from causal_pp.data.dataset import read_data
+
+CLEAN = "dose,état,count\n1,yes,3\n2,no,4\n1,no,5\n"
+NAMES = ["dose", "état"]
+
+
+def summary(data, names=NAMES, **options):
+    dataset = read_data(data, names, **options)
+    return {v: dataset.domains[v].labels for v in names}, dataset.counts.dense(names).tolist()
+
+
+def written(tmp_path, content, name="rows.csv"):
+    (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+    return tmp_path / name
+
+
+EXPECTED = {"dose": (1, 2), "état": ("no", "yes")}, [[5, 3], [4, 0]]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        CLEAN,
+        CLEAN.replace(",", ";"),
+        CLEAN.replace(",", "\t").encode("utf-16"),
+        CLEAN.replace(",", "|").replace("\n", "\r"),
+        CLEAN.replace(",", " , ").replace("\n", "\r\n").encode("utf-8-sig"),
+        CLEAN.encode("cp1252"),
+        "Trial of dose, 2020\n\nsep=,\n" + CLEAN,
+        CLEAN.replace("\n", "\n\n,,\n  \n"),
+        CLEAN.replace("dose,état", "Dose ,ÉTAT").replace("1,no", "1.0,no"),
+        'note,dose,état,count\n"two\nlines, one cell",1,yes,3\n,2,no,4\nx,1,no,5',
+    ],
+)
+def test_files_as_people_save_them(content, tmp_path):
+    assert summary(written(tmp_path, content), weights="count") == EXPECTED
+
+
+def test_every_kind_of_table_gives_the_same(tmp_path):
+    frame = pd.read_csv(written(tmp_path, CLEAN))
+    frame.to_parquet(tmp_path / "rows.parquet")
+    zipped = written(tmp_path, gzip.compress(CLEAN.encode()), "rows.csv.gz")
+    for data in (
+        frame,
+        pl.from_pandas(frame),
+        pa.table(frame),
+        tmp_path / "rows.parquet",
+        str(zipped),
+        frame.astype({"état": "category", "dose": float}),
+    ):
+        assert summary(data, weights="count") == EXPECTED
+    assert summary(frame.loc[frame.index.repeat(frame["count"])]) == EXPECTED
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "empty"),
+        ("dose,état,count\n", "empty"),
+        (CLEAN + "1,no\n", "Row 5 .* ragged"),
+        (CLEAN + "1,no,2,9\n", "Row 5 .* ragged"),
+        (CLEAN + "1,no,-2\n", "'count' has a negative"),
+        (CLEAN + "1,no,0.5\n", "'count' has a fraction"),
+        (CLEAN + "1,no,\n", "'count' has an empty"),
+        (CLEAN + "1,no,many\n", "'count' holds 'many'"),
+        (CLEAN + "1,Yes,1\n", "'yes', 'Yes'.*case='merge'"),
+        (CLEAN + "Total,,12\n", "'Total'.*note or a total"),
+        ("dose,état,dose,count\n1,no,2,1\n", "duplicate headers for 'dose'"),
+        (CLEAN.replace("dose", "doses"), "no column 'dose'. Did you mean 'doses'"),
+        (CLEAN.replace("count", "n"), "no count column 'count'"),
+        ("dose,état,count\n1,,1\n2,NA,1\n", "'état' is wholly empty"),
+        ("dose,état,count\n" + "".join(f"{n / 7},no,1\n" for n in range(150)), "'dose'.*continuous.*bins="),
+    ],
+)
+def test_bad_files_are_refused_by_name(content, message, tmp_path):
+    with pytest.raises(cp.CausalError, match=message):
+        read_data(written(tmp_path, content), NAMES, weights="count")
+
+
+def test_missing_marks_and_labels_that_look_like_them(tmp_path):
+    path = written(
+        tmp_path, "A,B\n" + "".join(f"{label},1\n" for label in ["None", "no", "False", "", "NA", "N/A", "NaN", "?"])
+    )
+    dataset = read_data(path, ["A", "B"])
+    assert (dataset.domains["A"].labels, dataset.missing_cells) == (("False", "None", "no"), {"A": 5})
+    assert read_data(path, ["A", "B"], states={"A": ["None", "no", "False", "NA"]}).missing_cells == {"A": 4}
+    assert read_data(path, ["A", "B"], missing=["None"]).missing_cells == {"A": 6}
+    assert read_data(path, ["A", "B"], missing="drop").dropped == 5
+
+
+def test_case_is_merged_or_kept_on_request():
+    frame = pd.DataFrame({"G": ["Aa", "AA", "aa", "aa"]})
+    assert summary(frame, ["G"], case="merge") == ({"G": ("aa",)}, [4])
+    assert (
+        summary(frame, ["G"], case="keep")[1] == summary(frame, ["G"], states={"G": ["AA", "Aa", "aa"]})[1] == [1, 1, 2]
+    )
+
+
+def test_order_and_types_of_states():
+    level = pd.Categorical(["high", "low"], ["low", "mid", "high"], ordered=True)
+    frame = pd.DataFrame({"level": level, "flag": [True, False], "dose": [10, 9]})
+    model = cp.fit("level -> flag -> dose", frame, states={"dose": [10, 9, 8]})
+    assert model.states == {"level": ["low", "mid", "high"], "flag": [False, True], "dose": [10, 9, 8]}
+    assert [dtype.kind for dtype in model.sample(3).dtypes] == ["O", "b", "i"]
+    assert model.query("P(flag=true)").value == model.query("P(flag=1)").value == model.query("E[flag]").value
+    with pytest.raises(cp.CausalError, match="no state 'hihg'. Did you mean 'high'"):
+        model.query("P(level=hihg)")
+    with pytest.raises(cp.CausalError, match="holds 9, which is not one of its states"):
+        cp.fit("level -> dose", frame, states={"dose": [10]})
+    with pytest.raises(cp.CausalError, match="no option 'weight'. Did you mean 'weights'"):
+        cp.fit("level -> dose", frame, weight="n")
+
+
+def test_bins_match_pandas(rng):
+    frame = pd.DataFrame({"age": rng.uniform(20, 80, 400), "sex": rng.integers(2, size=400)})
+    by_edges = pd.cut(frame["age"], [0, 40, 60, 100]).value_counts(sort=False).tolist()
+    assert (
+        summary(frame, ["age"], bins={"age": [40, 60]})[1]
+        == summary(frame, ["age"], bins={"age": [0, 40, 60, 100]})[1]
+        == by_edges
+    )
+    assert np.sum(summary(frame, ["age", "sex"], bins=4)[1], axis=1).tolist() == [100] * 4
+    model = cp.fit("age -> sex", frame, bins={"age": [40, 60]})
+    assert model.log_prob(pd.DataFrame({"age": [50.5]})) == model.log_prob(pd.DataFrame({"age": ["(40, 60]"]}))
