@@ -86,7 +86,9 @@ def bounded_truth(rng, size):
     """A sparse diagram whose districts are pairs, with a treatment whose joint effect is identifiable."""
     nodes = [f"V{n:04}" for n in range(size)]
     directed = [(nodes[n - back], nodes[n]) for n in range(size) for back in (1, 3) if n >= back]
-    return make_truth(rng, directed, [(nodes[n], nodes[n + 2]) for n in range(0, size - 2, 5)], nodes, states=(2,), alpha=3)
+    return make_truth(
+        rng, directed, [(nodes[n], nodes[n + 2]) for n in range(0, size - 2, 5)], nodes, states=(2,), alpha=3
+    )
 
 
 def finite_id_rate(counts=(1000, 10_000, 100_000)):
@@ -100,7 +102,9 @@ def finite_id_rate(counts=(1000, 10_000, 100_000)):
         for count in counts:
             fits = (cp.finite_id(truth.text, truth.sample(count, rng), do={"V0000": 1}) for _ in range(5))
             distances.append(np.mean([-np.expm1((tables.log_prob(probe) - logs).clip(max=0)) for tables in fits]))
-        table[size] = dict(zip(counts, distances, strict=True)) | {"slope": np.polyfit(np.log(counts), np.log(distances), 1)[0]}
+        table[size] = dict(zip(counts, distances, strict=True)) | {
+            "slope": np.polyfit(np.log(counts), np.log(distances), 1)[0]
+        }
     print("FiniteID's total variation error, by variables and rows. A slope of -0.5 is 1/√m")
     print(pd.DataFrame(table).T.round(4))
 

@@ -196,8 +196,8 @@ class Query:
     @property
     def variables(self) -> tuple[str, ...]:
         """Every variable that the query names."""
-        parts: list[Setting | Event] = [p for term in self.terms for p in (*term.settings, *term.events)]
-        return tuple(dict.fromkeys(part.variable for part in parts))
+        treated = [setting.variable for term in self.terms for setting in term.settings]
+        return tuple(dict.fromkeys(treated + [event.variable for term in self.terms for event in term.events]))
 
     def map(self, change: Callable[[Probability], Probability]) -> Query:
         """The query with each term changed."""

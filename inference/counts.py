@@ -31,7 +31,7 @@ def flat_index(columns: Sequence[Coded], length: int) -> Array:
     """Each row's position in a dense table over these columns."""
     space = math.prod(size for _, size in columns)
     # Narrow integers are several times faster.
-    index = np.zeros(length, dtype=np.int16 if space < 2**15 else np.int32 if space < 2**31 else np.int64)
+    index: Array = np.zeros(length, dtype=np.int16 if space < 2**15 else np.int32 if space < 2**31 else np.int64)
     for codes, size in columns:
         index *= size
         index += codes

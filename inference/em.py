@@ -29,6 +29,7 @@ class Climb:
 
     parameters: Array
     objective: Array
+    gain: Array  # Over the last window.
     iterations: int
     converged: bool
 
@@ -95,13 +96,13 @@ def climb(
     floor = 1e-10 if dtype == np.float32 else 1e-16
     slack = float(np.finfo(dtype).eps * total)
     state = np.zeros((3, LANES))
-    before = np.full(LANES, -np.inf)
+    objective = gain = np.full(LANES, -np.inf)
     iterations, converged = 0, False
     while iterations < max_iterations and not converged:
         for _ in range(WINDOW):
             likelihood, gradient = executor(point)
             _advance(point, roots, gradient, prior, distributions, likelihood, state, floor, slack)
         iterations += WINDOW
-        objective = state[_BEST].copy()
-        converged, before = settled(objective, objective - before), objective
-    return Climb(np.square(roots, dtype=np.float64), before, iterations, converged)
+        objective, gain = state[_BEST].copy(), state[_BEST] - objective
+        converged = settled(objective, gain)
+    return Climb(np.square(roots, dtype=np.float64), objective, gain, iterations, converged)

@@ -23,7 +23,8 @@ USUAL_PASSES = 100
 CHEAP_WORK = 20_000  # A pass of fewer multiply-adds costs less than the Python around it.
 _MOST_FOR_SINGLE_PRECISION = 1e6
 _SUBSAMPLE_WORK, _SUBSAMPLE_STEP, _FEWEST_SUBSAMPLED = 500_000, 6, 1000
-_TOLERANCE, _TOLERANCE_PER_PARAMETER, _TOLERANCE_PER_ROW = 0.01, 4e-4, 1e-11
+_TOLERANCE, _TOLERANCE_PER_PARAMETER, _TOLERANCE_PER_ROW = 0.01, 4e-4, 2e-10
+_TOLERANCE_PER_MISFIT, _DENSE_COUNT = 1e-3, 1000
 _PATIENCE = 6  # A rival is dropped if its present pace would not catch up within so many windows.
 
 
@@ -59,6 +60,7 @@ class Candidate:
     expected_counts: Array
     objective: Array
     log_likelihood: float
+    headroom: float  # What the present pace may still add to the best objective.
     iterations: int
     converged: bool
 
@@ -81,9 +83,9 @@ class Learner:
     """Runs EM on one block, and keeps the block's plans from one cardinality to the next."""
 
     def __init__(
-        self, block: Block, settings: Settings, rng: np.random.Generator, tick: Callable[[], Any] | None = None
-    ) -> None:
+        self, block: Block, settings: Settings, rng: np.random.Generator, tick: Callable[[], Any] | None = None, ceiling: float = math.inf) -> None:
         self.block, self.settings, self.rng, self.tick = block, settings, rng, tick
+        self.ceiling = ceiling  # No log-likelihood can pass it.
         self.usual = Layout(block, {name: settings.fixed_sizes.get(name, USUAL_STATES) for name in block.hidden})
         self.plan = plan_block(block, self.usual.sizes)
         self._subsamples: list[tuple[Plan, Array]] | None = None
@@ -146,16 +148,23 @@ class Learner:
         """Tables drawn uniformly, one set for each lane."""
         return layout.normalised(self.rng.standard_exponential((layout.size, LANES), dtype=np.float32) + 1e-3)
 
-    def _converge(self, executor: Executor, start: Array, prior: Array, lanes: int, most: int | None = None) -> Climb:
-        tolerance = self.tolerance(executor.layout)
+    def _converge(self, executor: Executor, start: Array, prior: Array, lanes: int, most: int | None = None, needed: float = -math.inf) -> Climb:
+        tolerance, rows = self.tolerance(executor.layout), self.block.rows
+        # Where counts are large, distance from the ceiling is misfit, and polishing a misfit is wasted.
+        is_dense = rows.total > _DENSE_COUNT * len(rows) and math.isfinite(self.ceiling)
 
         def settled(objective: Array, gain: Array) -> bool:
-            return (objective + _PATIENCE * gain)[:lanes].max() < objective[:lanes].max() + _PATIENCE * tolerance
+            best = objective[:lanes].max()
+            least = max(tolerance, _TOLERANCE_PER_MISFIT * (self.ceiling - best)) if is_dense else tolerance
+            return (objective + _PATIENCE * gain)[:lanes].max() < max(best + _PATIENCE * least, needed)
 
         return self.run(executor, start, prior, settled, most)
 
-    def fit(self, layout: Layout, start: Array | None = None, most: int | None = None) -> Candidate:
-        """Run all restarts, from random tables or from a start for each lane."""
+    def fit(self, layout: Layout, start: Array | None = None, most: int | None = None, needed: float = -math.inf) -> Candidate:
+        """Run all restarts, from random tables or from a start for each lane.
+
+        A run ends after at `most` so many iterations, or when it is not on course for a `needed` objective.
+        """
         require_affordable(layout, self.plan, USUAL_PASSES)
         executor, prior = self.executor(layout, self.plan), prior_vector(layout, self.settings)
         restarts, runs = self.settings.restarts if start is None else min(self.settings.restarts, LANES), []
@@ -165,7 +174,7 @@ class Learner:
                 rough = self.executor(layout, plan)
                 rough.weigh(weights)
                 point = self._converge(rough, point, prior, lanes).parameters
-            runs.append((self._converge(executor, point, prior, lanes, most), lanes))
+            runs.append((self._converge(executor, point, prior, lanes, most, needed), lanes))
         objective = np.concatenate([run.objective[:lanes] for run, lanes in runs])
         best = np.argsort(-objective, kind="stable")[:LANES]
         parameters = layout.normalised(
@@ -174,8 +183,9 @@ class Learner:
         point = aligned_copy(in_all_lanes(parameters), executor.dtype)
         likelihood, gradient = executor(point)
         return Candidate(
-            *(layout, parameters, (point * gradient)[:, : len(best)], objective[best], float(likelihood[0])),
-            *(sum(run.iterations for run, _ in runs), all(run.converged for run, _ in runs)),
+            layout, parameters, (point * gradient)[:, : len(best)], objective[best], float(likelihood[0]),
+            headroom=float(max((run.objective + _PATIENCE * run.gain)[:lanes].max() for run, lanes in runs) - objective.max()),
+            iterations=sum(run.iterations for run, _ in runs), converged=all(run.converged for run, _ in runs),
         )
 
     def exact_log_likelihood(self, candidate: Candidate) -> float:

@@ -24,7 +24,7 @@ from causal_pp.inference.plan import require_affordable
 PENALTIES = ("balanced", "latents", "tables")
 _MEMBER_GAP = 5.0  # Restarts this close to the best, in log posterior, explain the data as well.
 _TRIAL_ITERATIONS = 4 * WINDOW
-_TRIAL_SHARE = 0.25  # A trial goes on only if it has earned this share of its extra penalty.
+_TRIAL_SHARE = 0.25  # A trial goes on only if it is on course for this share of its extra penalty.
 
 
 @dataclass(frozen=True)
@@ -133,8 +133,8 @@ def searched_latents(block: Block, settings: Settings) -> dict[str, int | None]:
 
 
 class _Search:
-    def __init__(self, learner: Learner, ceiling: float) -> None:
-        self.learner, self.settings, self.ceiling = learner, learner.settings, ceiling
+    def __init__(self, learner: Learner) -> None:
+        self.learner, self.settings = learner, learner.settings
         self.settled = searched_latents(learner.block, self.settings)
         self.open = [name for name, size in self.settled.items() if size is None]
         self.trace: list[Trial] = []
@@ -161,9 +161,11 @@ class _Search:
         else:
             candidate = self.learner.fit(layout, start, _TRIAL_ITERATIONS)
             trial = score(candidate, self.settings)
-            earned = 2 * (trial.log_likelihood - self.best_trial.log_likelihood)
-            if not trial.converged and earned > _TRIAL_SHARE * (trial.penalty - self.best_trial.penalty):
-                candidate = self.learner.fit(layout, in_all_lanes(candidate.parameters))
+            price = _TRIAL_SHARE * (trial.penalty - self.best_trial.penalty) / 2
+            shortfall = self.best_trial.log_likelihood + price - trial.log_likelihood
+            if not trial.converged and shortfall < candidate.headroom:
+                needed = candidate.objective[0] + shortfall
+                candidate = self.learner.fit(layout, in_all_lanes(candidate.parameters), needed=needed)
         trial = self.note(candidate)
         if is_better := trial.bic < self.best_trial.bic:
             self.best, self.best_trial = candidate, trial
@@ -175,7 +177,7 @@ class _Search:
         while self.open:
             layout = self.layout(min(_next_rung(size), self.settings.max_states))
             extra = _size_penalty(layout, self.settings) - _size_penalty(self.best.layout, self.settings)
-            if 2 * (self.ceiling - self.best_trial.log_likelihood) < extra:
+            if 2 * (self.learner.ceiling - self.best_trial.log_likelihood) < extra:
                 break
             if size >= self.settings.max_states:
                 return size == self.settings.min_states
@@ -204,7 +206,7 @@ def search_block(
     block: Block, settings: Settings, seed: Any, ceiling: float, tick: Callable[[], Any] | None = None
 ) -> Found:
     """Fit one block, with its own cardinalities. No fit's log-likelihood can pass `ceiling`."""
-    search = _Search(Learner(block, settings, np.random.default_rng(seed), tick), ceiling)
+    search = _Search(Learner(block, settings, np.random.default_rng(seed), tick, ceiling))
     complete = search.run()
     return _found(search.learner, search.best, search.trace, complete)
 

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from causal_pp.inference.counts import Array, Coded, group, match
+from causal_pp.inference.counts import Array, Coded, flat_index, group, match
 from causal_pp.inference.errors import TooLargeError
 from causal_pp.inference.sparse_order import find_join_order
 
@@ -200,6 +200,6 @@ class Tape:
 def densify(factor: Sparse, values: Array, axes: Sequence[Any]) -> Array:
     """A factor's (entry, lane) values as (lane, *axes). An axis that it lacks gets length 1."""
     present = [axis for axis in axes if axis in factor.columns]
-    table = np.zeros((values.shape[1], 1, *(factor.columns[axis][1] for axis in present)))
-    table[(slice(None), np.zeros(factor.length, dtype=np.int64), *(factor.columns[a][0] for a in present))] = values.T
+    table = np.zeros((values.shape[1], *(factor.columns[axis][1] for axis in present)))
+    table.reshape(len(table), -1)[:, flat_index(factor.coded(present), factor.length)] = values.T
     return table.reshape(len(table), *(factor.columns[a][1] if a in present else 1 for a in axes))

@@ -1,5 +1,6 @@
 """Random causal models, and their answers by brute force. Nothing here calls the package."""
 
+import inspect
 import itertools
 from dataclasses import dataclass
 
@@ -181,3 +182,13 @@ def question_text(events, given=()):
         return ", ".join(f"{name}{subscript(world)}={state}" for name, world, state in statements)
 
     return f"P({written(events)}{' | ' + written(given) if given else ''})"
+
+
+def named_function(function, names):
+    """A function of some values, as one whose parameters bear these names."""
+
+    def mechanism(**values):
+        return function(*(values[name] for name in names))
+
+    mechanism.__signature__ = inspect.Signature([inspect.Parameter(n, inspect.Parameter.KEYWORD_ONLY) for n in names])
+    return mechanism

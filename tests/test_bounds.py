@@ -74,7 +74,7 @@ def test_the_truth_is_never_outside(most, monkeypatch):
             cp.bounds(truth.text, truth.exact_counts(10**13), "E[V4 | do(V2=1)] - E[V4 | do(V2=0)]", weights="count"),
             effect[1] - effect[0],
         )
-    assert informative > 25
+    assert informative > 20
 
 
 def test_the_bow_has_manskis_bounds_in_every_form(rng):

@@ -1,4 +1,3 @@
-import inspect
 import json
 
 import numpy as np
@@ -6,19 +5,13 @@ import pyro
 import pytest
 
 import causal_pp as cp
-from tests.oracle import BOW, Structural, make_truth, question_text, random_graph
+from tests.oracle import BOW, Structural, make_truth, named_function, question_text, random_graph
 from tests.test_model import given_model
 
 
 def as_model(scm):
     def mechanism(name):
-        def function(**parents):
-            return int(scm.functions[name][tuple(parents[p] for p in scm.parents[name])])
-
-        function.__signature__ = inspect.Signature(
-            [inspect.Parameter(p, inspect.Parameter.KEYWORD_ONLY) for p in scm.parents[name]]
-        )
-        return function
+        return named_function(lambda *parents: int(scm.functions[name][parents]), scm.parents[name])
 
     return cp.CausalModel.from_functions(
         {u: dict(enumerate(p)) for u, p in scm.noise.items()}, {v: mechanism(v) for v in scm.nodes}
@@ -126,7 +119,9 @@ def test_a_coupled_model_obeys_consistency_and_matches_its_twin_program(coupling
     drawn = twin.sample(60_000)
     assert (drawn["Z"] == 1).all()
     np.testing.assert_allclose(
-        np.bincount(2 * drawn["Z[X=0]"] + drawn["Z[X=1]"], minlength=4).reshape(2, 2) / len(drawn), scm.query(twin.query).value, atol=0.01
+        np.bincount(2 * drawn["Z[X=0]"] + drawn["Z[X=1]"], minlength=4).reshape(2, 2) / len(drawn),
+        scm.query(twin.query).value,
+        atol=0.01,
     )
     assert {"noise(Y)", "Y[X=0]", "Y"} < set(pyro.poutine.trace(twin.pyro_model).get_trace().nodes)
 

@@ -107,7 +107,8 @@ def test_true_diagrams_are_seldom_rejected():
     rng = np.random.default_rng(0)
     truths = [random_truth(rng, 7, states=(2, 3, 4), alpha=0.5) for _ in range(120)]
     assert (
-        np.mean([cp.check_diagram(t.text, t.sample(rng.choice([200, 5000]), rng)).passed is False for t in truths]) < 0.1
+        np.mean([cp.check_diagram(t.text, t.sample(rng.choice([200, 5000]), rng)).passed is False for t in truths])
+        < 0.1
     )
 
 

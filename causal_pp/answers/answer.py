@@ -29,12 +29,12 @@ def exposed(values: Array) -> Any:
     return values
 
 
-def number(value: float) -> str:
+def number(value: Any) -> str:
     """A number as it is printed."""
     return f"{value:.2e}" if 0 < abs(value) < 5e-5 and abs(value) > 1e-14 else f"{round(value, 4) + 0.0:.4f}"
 
 
-def interval_text(lower: float, upper: float) -> str:
+def interval_text(lower: Any, upper: Any) -> str:
     """A range as it is printed."""
     return f"[{number(lower)}, {number(upper)}]"
 

@@ -109,7 +109,8 @@ def own_outcomes(derivation: Derivation) -> list[Symbol]:
     stated = [target for _, target in worlds.outcomes + worlds.conditions]
     others = {parent for node in worlds.nodes for parent in node.parents}
     others.update(symbol for pair in derivation.numerator.network.equalities for symbol in pair)
-    return [target for _, target in worlds.outcomes if stated.count(target) == 1 and target not in others]
+    drawn = {node.value for node in derivation.numerator.network.nodes} - others
+    return [target for _, target in worlds.outcomes if stated.count(target) == 1 and target in drawn]
 
 
 def measure_support(derivation: Derivation, grid: Grid, recipe: Recipe, structural: bool = False) -> Support:

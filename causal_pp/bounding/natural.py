@@ -55,11 +55,10 @@ def _one_world(term: Probability, study: Study, domains: Domains, scores: Array 
     factors = [at_values(_least(component, study), component.binding, fixed) for component in parts]
     least = dense.contract(factors + equality_factors(network.equalities, fixed, domains), axes)
     slack = (1 - least.reshape(len(least), -1).sum(1)).clip(0)
-    given = least[(slice(None), *(fixed[target] for target in stated[: len(worlds.conditions)]))]
-    outcomes = stated[len(worlds.conditions) :]
-    hit = (
-        given @ scores if scores is not None else given[(slice(None), *(fixed[s] for s in outcomes if s.kind == FIXED))]
-    )
+    states = {axis: fixed[target] for axis, target in zip(axes, stated, strict=True) if target.kind == FIXED}
+    conditions = axes[: len(worlds.conditions)]
+    given = dense.restricted(axes, least, {axis: states[axis] for axis in conditions}).values
+    hit = dense.restricted(axes, least, states).values if scores is None else given @ scores
     total = given.reshape(len(given), -1).sum(1) + slack
     return hit / np.maximum(total, 1e-300), np.where(total > 1e-12, (hit + slack) / np.maximum(total, 1e-300), 1.0)
 

@@ -104,7 +104,8 @@ class TwinNetwork:
 
         from causal_pp.model.program import isolated
 
-        n, kept, tried = require_count("n", n), [], 0
+        n, tried = require_count("n", n), 0
+        kept: list[Any] = []
         with isolated(as_seed(seed)):
             while (found := sum(part.shape[1] for part in kept)) < n:
                 if tried > _MOST_REJECTED or (found and n * tried / found > _MOST_REJECTED):

@@ -18,7 +18,9 @@ def simplified(header: str) -> str:
 def match_headers(headers: Sequence[str], required: Collection[str], optional: Collection[str] = ()) -> dict[str, int]:
     """The position of each name's column. An exact header wins, and otherwise only one may fit."""
     names = dict.fromkeys([*required, *optional])
-    exact, near, rivals = defaultdict(list), defaultdict(list), defaultdict(list)
+    exact: dict[str, list[int]] = defaultdict(list)
+    near: dict[str, list[int]] = defaultdict(list)
+    rivals = defaultdict(list)
     for position, header in enumerate(headers):
         own = header if header in names else header.strip()
         (exact[own] if own in names else near[simplified(header)]).append(position)

@@ -102,6 +102,7 @@ class _Checker:
         self.values: dict[str, Array] = {MODEL: np.asarray(answer.value)}
         self.skipped: dict[str, str] = {}
         self.faults: list[str] = []
+        self.same_rows = bool(model.fitted and model.fitted.margins.describe(dataset.counts))
 
     def attempt(self, name: str, run: Callable[[], Any], needs_rows: bool = True) -> Any:
         if needs_rows and self.dataset.missing_cells:
@@ -145,13 +146,16 @@ class _Checker:
                 self.faults.append(f"the {name} differ from the {exact}{self._cells(apart)}")
 
     def compare_with(self, plug_in: Answer) -> None:
-        """The model must lie within the two intervals' joint reach, corrected for the number of cells."""
+        """The model must lie within the plug-in's interval, stretched for the number of cells.
+
+        On the same rows the two errors go together. On other rows the model's own adds to it.
+        """
         own, value = self.answer, np.asarray(self.answer.value)
         stretch = special.ndtri(_FALSE_ALARMS / 2 / value.size) / special.ndtri(0.025)
         with np.errstate(invalid="ignore"):
             above = value > plug_in.value
             theirs = np.where(above, plug_in.upper - plug_in.value, plug_in.value - plug_in.lower)
-            ours = np.nan_to_num(np.where(above, value - own.lower, own.upper - value))
+            ours = 0 if self.same_rows else np.nan_to_num(np.where(above, value - own.lower, own.upper - value))
             apart = np.abs(value - plug_in.value) > stretch * np.hypot(theirs, ours) + _NEGLIGIBLE * np.maximum(
                 np.abs(value), 1
             )
@@ -163,12 +167,15 @@ class _Checker:
         """The districts that the query uses and the model does not reproduce."""
         used = {node.variable for d in self.estimand.derivations for node in d.numerator.network.nodes}
         graph, counts, record = self.model.diagram.graph.ancestral(used), self.dataset.counts, self.model.fitted
-        if used:
+        if record and self.same_rows:
+            checks = record.goodness
+        else:
             fitted_on = record.diagnostics.observations if record else math.inf
             network = self.model.untruncated.ancestral(graph.parents)
-            for check in check_districts(graph, network, lambda _: counts, counts.total, fitted_on):
-                if check.reproduced is False and used.intersection(check.variables):
-                    yield f"the model does not reproduce the data's distribution of {check.worst} in the district {{{listing(check.variables, 5)}}}"
+            checks = check_districts(graph, network, lambda _: counts, counts.total, fitted_on) if used else ()
+        for check in checks:
+            if check.reproduced is False and used.intersection(check.variables):
+                yield f"the model does not reproduce {check.worst} in the district {{{listing(check.variables, 5)}}}"
 
     def run(self) -> CrossCheck:
         diagram, query = self.model.diagram, self.answer.query
@@ -193,7 +200,7 @@ class _Checker:
         if plug_in is None:
             return None, self.skipped[PLUG_IN]
         unsupported = np.asarray(plug_in.unsupported)
-        if unsupported.mean() >= 0.5:
+        if unsupported.all():
             return (
                 None,
                 f"the plug-in has too little support, with up to {np.max(plug_in.unseen):.0%} of its weight on unseen contexts",

@@ -6,6 +6,7 @@ treatment is drawn uniformly, as in a randomised trial.
 
 from __future__ import annotations
 
+from collections import ChainMap
 from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
@@ -123,11 +124,9 @@ class Simulation:
     def _table_samples(self) -> tuple[Drawn, Array]:
         rng, logs = np.random.default_rng(self.seed), np.zeros(self.length)
         drawn: Drawn = {root: rng.integers(self._size(root), size=self.length) for root in self.roots}
-        held = {symbol: np.full(self.length, state) for symbol, state in self.held.items()}
+        seen = ChainMap({symbol: np.full(self.length, state) for symbol, state in self.held.items()}, drawn)
         for symbol, (table, binding) in self._tables.items():
-            rows = table.rows(
-                {name: held.get(binding[name], drawn.get(binding[name])) for name in table.contexts}, self.length
-            )  # type: ignore[misc]
+            rows = table.rows({name: seen[binding[name]] for name in table.contexts}, self.length)
             drawn[symbol] = draw_states(table.probabilities[0], rows, rng.random(self.length))
             logs += np.log(table.probabilities[0, rows, drawn[symbol]])
         return drawn, logs - np.log(volume(self.roots, self.grid.sizes))

@@ -188,11 +188,18 @@ def fit(
         find_device(device)
     dataset = read_data(data, diagram.observed, **options)
     settings = make_settings(
-        *(diagram, dataset.domains, latent_states, prior, known),
+        diagram,
+        dataset.domains,
+        latent_states,
+        prior,
+        known,
         restarts=require_count("restarts", restarts),
         max_iterations=require_count("max_iterations", max_iterations),
         min_states=min(require_count("min_states", min_states), require_count("max_states", max_states)),
-        **{"max_states": max_states, "penalty": penalty, "average": average, "device": device},
+        max_states=max_states,
+        penalty=penalty,
+        average=average,
+        device=device,
     )
     blocks = _blocks(diagram, dataset.counts, settings)
     tables, closed_scores = _closed_forms([block for block in blocks if not block.unknown], settings)

@@ -60,6 +60,12 @@ class Margins:
                 showing[name].append(table)
         return showing
 
+    def describe(self, rows: Counts) -> bool:
+        """Whether these are the margins of those rows."""
+        return all(
+            np.array_equal(own.weights, rows.distinct(list(own.columns)).weights) for own in self.tables.values()
+        )
+
     def rows_for(self, variables: Sequence[str]) -> Counts:
         """The counts of the rows that show all these variables."""
         for table in self._showing[variables[-1]]:

@@ -61,7 +61,9 @@ class _BlockModel:
         plans = [plan_block(block, layout.sizes, np.sort(rows)) for rows in batches]
         self.executors = [make_executor(layout, plan, np.float64, settings.device) for plan in plans]
         self.point = (
-            found.members[:, 0] if found else layout.compress(*block.parents, closed_form(block, settings)[0])[:, 0]
+            found.members[:, 0]
+            if found
+            else layout.compress(next(iter(block.parents)), closed_form(block, settings)[0])[:, 0]
         )
         counts = self.point * sum(
             executor(aligned_copy(self.point, np.float64))[1][:, 0] for executor in self.executors
@@ -145,7 +147,8 @@ def _optimise(
     step: Callable[[], float], drawn: dict[str, torch.Tensor], window: int, most: int, tick: Any
 ) -> tuple[dict[str, torch.Tensor], bool]:
     """Step until a window's ELBO is within noise of the last one's. Returns the last window's mean tables."""
-    before, converged, means = None, False, {}
+    before: Array | None = None
+    converged, means = False, {}
     for _ in range(max(math.ceil(most / window), 1)):
         losses, sums = [], dict.fromkeys(drawn, torch.zeros(()))
         for _ in range(min(window, most)):

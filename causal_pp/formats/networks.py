@@ -48,10 +48,12 @@ def from_pgmpy(network: Any, latent: Names | None) -> CausalModel:
 def to_pgmpy(model: CausalModel) -> DiscreteBayesianNetwork:
     """The model's network under its interventions, with its latents marked."""
     network, member = model.network, model.network.member_name
-    families = {member: ((), network.weights)} if len(network.weights) > 1 else {}
+    families: dict[str, tuple[tuple[str, ...], Any]] = (
+        {member: ((), network.weights)} if len(network.weights) > 1 else {}
+    )
     for name, parents in network.parents.items():
         table = network.tables[name]
-        families[name] = ((member, *parents), table) if len(table) > 1 else (parents, table[0])  # type: ignore[assignment]
+        families[name] = ((member, *parents), table) if len(table) > 1 else (parents, table[0])
     states = {name: list(range(table.shape[-1])) for name, (_, table) in families.items()} | model.states
     result = DiscreteBayesianNetwork()
     result.add_nodes_from(list(families))

@@ -47,7 +47,8 @@ def make_program(network: Mixture) -> Callable[[], dict[str, torch.Tensor]]:
     history = max((place[name] - place[p] for name, parents in network.parents.items() for p in parents), default=1)
 
     def program() -> dict[str, torch.Tensor]:
-        member, values = choose_member(network), {}
+        member = choose_member(network)
+        values: dict[str, torch.Tensor] = {}
         for name in pyro.markov(network.parents, history=history):
             values[name] = site(name, look_up(logits[name], member, [values[p] for p in network.parents[name]]))
         return values
