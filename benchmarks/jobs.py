@@ -75,7 +75,8 @@ def calling(function, make, *arguments, **options):
 
 def first_query(model, query, interval=None):
     """Forget the model's answers and the package's plans, so that every run is a first one."""
-    from causal_pp.identification import estimand, query as queries
+    from causal_pp.identification import estimand
+    from causal_pp.identification import query as queries
     from causal_pp.inference import order
 
     for cached in (order._best_order, queries._parse, estimand._derive):

@@ -2,7 +2,6 @@
 
 import logging
 
-import numpy as np
 import pandas as pd
 
 LATENT_STATES = 4
@@ -92,9 +91,8 @@ def pyagrum_query(model, treatment, outcome):
     network.addArcs(_edges(model.diagram))
     for name, parents in model.network.parents.items():
         family = [*parents, name]
-        network.cpt(name)[:] = np.transpose(
-            model.network.tables[name][0], [family.index(v) for v in network.cpt(name).names[::-1]]
-        )
+        axes = [family.index(v) for v in network.cpt(name).names[::-1]]
+        network.cpt(name)[:] = model.network.tables[name][0].transpose(axes).copy()
 
     def run():
         cut = gum.BayesNet(network)

@@ -23,7 +23,7 @@ from benchmarks.jobs import CHAIN, all_jobs
 
 def measure(run):
     times = []
-    while not times or (len(times) < 30 and sum(times) < 3) or (len(times) == 1 and times[0] < 8):
+    while not times or (len(times) < 30 and sum(times) < 0.7) or (len(times) == 1 and times[0] < 4):
         start = time.perf_counter()
         run()
         times.append(time.perf_counter() - start)

@@ -7,7 +7,7 @@ from functools import cached_property, lru_cache
 from typing import Any
 
 from causal_pp.identification.diagram import Diagram, as_diagram
-from causal_pp.identification.expression import Atom, Product, Sum, Term, multiply, sum_out, variable_of
+from causal_pp.identification.expression import Product, Sum, Term, multiply, sum_out, variable_of
 from causal_pp.identification.graph import Graph
 from causal_pp.identification.id_algorithm import Component, Hedge, components
 from causal_pp.identification.printing import LATEX, TEXT, Printer, Style
@@ -114,17 +114,20 @@ class Derivation:
         return None
 
     @cached_property
-    def textbook(self) -> Product | None:
-        """A plain conditional or a criterion's formula, where that is no longer than ID's."""
+    def known_formula(self) -> Product | None:
+        """A criterion's formula, or a plain conditional if nothing is set."""
         term = self.term
-        if not term.settings:
-            y, z = (tuple(symbol_of(e, term) for e in events) for events in (term.outcomes, term.conditions))
-            known = Product((Term(y, z),))
-        elif self.criterion:
-            known = self.criterion.expression
-        else:
-            return None
-        return known if known.size <= self.numerator.expression.size + self.denominator.expression.size else None
+        if term.settings:
+            return self.criterion.expression if self.criterion else None
+        y, z = (tuple(symbol_of(e, term) for e in events) for events in (term.outcomes, term.conditions))
+        return Product((Term(y, z),))
+
+    @cached_property
+    def textbook(self) -> Product | None:
+        """The known formula, where that is no longer than ID's."""
+        known = self.known_formula
+        is_shorter = known and known.size <= self.numerator.expression.size + self.denominator.expression.size
+        return known if is_shorter else None
 
     @cached_property
     def expression(self) -> Product:

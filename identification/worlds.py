@@ -11,6 +11,7 @@ import itertools
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import NamedTuple
 
 import networkx as nx
@@ -99,6 +100,7 @@ def parallel_worlds(graph: Graph, term: Probability) -> Worlds:
         settings = {setting.variable: setting for setting in (*term.do, *world)}
         tag = ", ".join(sorted(map(str, world)))
 
+        @cache
         def value(name: str) -> Symbol:
             if name not in settings:
                 return Symbol(name, SUMMED, tag)
@@ -143,7 +145,13 @@ def merge(
         stated[pair[0].variable].append(pair)
     alias: dict[Symbol, Symbol] = {}
     merged: list[Node] = []
-    for variable, copies in itertools.groupby(nodes, key=lambda node: node.variable):
+    for variable, group in itertools.groupby(nodes, key=lambda node: node.variable):
+        copies = list(group)
+        if len(copies) == 1 and variable not in stated:
+            merged.append(
+                Node(copies[0].value, tuple(map(alias.get, copies[0].parents, copies[0].parents)), copies[0].world)
+            )
+            continue
         distinct: dict[tuple[Symbol, ...], Node] = {}
         same = {}
         for node in copies:

@@ -14,6 +14,7 @@ from causal_pp.inference.order import Axes, Order, find_order, volume
 MAX_CELLS = 1 << 26  # In one intermediate table.
 MAX_WORK = 2e10  # Multiply-adds, over the whole batch.
 _CELLS_AT_ONCE = 1 << 18
+_TINY = 8192
 _STEPS_BETWEEN_RESCALES = 8
 
 
@@ -26,6 +27,8 @@ class Factor(NamedTuple):
 
 def restricted(axes: Sequence[Any], values: Array, fixed: Mapping[Any, int]) -> Factor:
     """A factor with some axes held at a state, and with repeated axes reduced to their diagonal."""
+    if len(set(axes)) == len(axes) and fixed.keys().isdisjoint(axes):
+        return Factor(tuple(axes), values)
     values = values[(slice(None), *(fixed.get(axis, slice(None)) for axis in axes))]
     left = [axis for axis in axes if axis not in fixed]
     kept = tuple(dict.fromkeys(left))
@@ -48,7 +51,11 @@ def _summed_to(factor: Factor, wanted: Sequence[Any]) -> Factor:
 
 
 def _pair(a: Factor, b: Factor, keep: Axes, sizes: Mapping[Any, int]) -> Factor:
-    """One contraction, as a batched matrix product."""
+    """One contraction: a plain loop if it is tiny, and else a batched matrix product."""
+    number = {axis: place for place, axis in enumerate(a.axes + b.axes, start=1)}
+    if a.values.size * b.values.size <= _TINY and len(a.axes + b.axes) < 50:
+        own, other, kept = ([0, *map(number.__getitem__, axes)] for axes in (a.axes, b.axes, keep))
+        return Factor(keep, np.einsum(a.values, own, b.values, other, kept))
     a, b = _summed_to(a, b.axes + keep), _summed_to(b, a.axes + keep)
     if a.values.size < b.values.size:
         a, b = b, a
@@ -76,7 +83,12 @@ def _padded(factors: Sequence[Factor]) -> list[Factor]:
 
 def plan(factors: Sequence[Factor], keep: Sequence[Any]) -> Order:
     """The order and the cost of a contraction, for one member of the batch."""
-    return find_order([factor.axes for factor in _padded(factors)], set(keep), _sizes(factors))
+    return find_order(
+        [factor.axes for factor in _padded(factors)],
+        set(keep),
+        _sizes(factors),
+        max(len(f.values) for f in _padded(factors)) - 1,
+    )
 
 
 def _run(factors: list[Factor], order: Order, keep: Sequence[Any], sizes: Mapping[Any, int]) -> tuple[Array, Array]:

@@ -24,6 +24,7 @@ CHEAP_WORK = 20_000  # A pass of fewer multiply-adds costs less than the Python 
 _MOST_FOR_SINGLE_PRECISION = 1e6
 _SUBSAMPLE_WORK, _SUBSAMPLE_STEP, _FEWEST_SUBSAMPLED = 500_000, 6, 1000
 _TOLERANCE, _TOLERANCE_PER_PARAMETER, _TOLERANCE_PER_ROW = 0.01, 4e-4, 2e-10
+_LOOSER_WHERE_DEAR = 2
 _TOLERANCE_PER_MISFIT, _DENSE_COUNT = 1e-3, 1000
 _PATIENCE = 6  # A rival is dropped if its present pace would not catch up within so many windows.
 
@@ -79,13 +80,26 @@ def prior_vector(layout: Layout, settings: Settings) -> Array:
     return prior
 
 
+def precision(layout: Layout, plan: Plan) -> Any:
+    """Single precision where that is both worthwhile and exact enough, and else double."""
+    single = plan.work(layout.sizes) > CHEAP_WORK and layout.block.rows.total <= _MOST_FOR_SINGLE_PRECISION
+    return np.float32 if single else np.float64
+
+
 class Learner:
     """Runs EM on one block, and keeps the block's plans from one cardinality to the next."""
 
     def __init__(
-        self, block: Block, settings: Settings, rng: np.random.Generator, tick: Callable[[], Any] | None = None, ceiling: float = math.inf) -> None:
+        self,
+        block: Block,
+        settings: Settings,
+        rng: np.random.Generator,
+        tick: Callable[[], Any] | None = None,
+        ceiling: float = math.inf,
+    ) -> None:
         self.block, self.settings, self.rng, self.tick = block, settings, rng, tick
         self.ceiling = ceiling  # No log-likelihood can pass it.
+        self.has_large_counts = block.rows.total > _DENSE_COUNT * len(block.rows)
         self.usual = Layout(block, {name: settings.fixed_sizes.get(name, USUAL_STATES) for name in block.hidden})
         self.plan = plan_block(block, self.usual.sizes)
         self._subsamples: list[tuple[Plan, Array]] | None = None
@@ -104,14 +118,15 @@ class Learner:
         return self._subsamples
 
     def executor(self, layout: Layout, plan: Plan) -> Executor:
-        """An executor in single precision where that is both worthwhile and exact enough."""
-        single = self.plan.work(layout.sizes) > CHEAP_WORK and self.block.rows.total <= _MOST_FOR_SINGLE_PRECISION
-        return make_executor(layout, plan, np.float32 if single else np.float64, self.settings.device)
+        """An executor for the block's plan, or for that of a subsample."""
+        return make_executor(layout, plan, precision(layout, self.plan), self.settings.device)
 
     def tolerance(self, layout: Layout) -> float:
         """The gain over one window that counts as none: far below the statistical noise."""
         total = self.block.rows.total
         per_parameter = _TOLERANCE_PER_PARAMETER * min(1.0, 1e5 / total)
+        if self.plan.work(layout.sizes) > _SUBSAMPLE_WORK:
+            per_parameter *= _LOOSER_WHERE_DEAR
         return max(_TOLERANCE, per_parameter * layout.size, _TOLERANCE_PER_ROW * total)
 
     def run(
@@ -148,10 +163,18 @@ class Learner:
         """Tables drawn uniformly, one set for each lane."""
         return layout.normalised(self.rng.standard_exponential((layout.size, LANES), dtype=np.float32) + 1e-3)
 
-    def _converge(self, executor: Executor, start: Array, prior: Array, lanes: int, most: int | None = None, needed: float = -math.inf) -> Climb:
-        tolerance, rows = self.tolerance(executor.layout), self.block.rows
+    def _converge(
+        self,
+        executor: Executor,
+        start: Array,
+        prior: Array,
+        lanes: int,
+        most: int | None = None,
+        needed: float = -math.inf,
+    ) -> Climb:
+        tolerance = self.tolerance(executor.layout)
         # Where counts are large, distance from the ceiling is misfit, and polishing a misfit is wasted.
-        is_dense = rows.total > _DENSE_COUNT * len(rows) and math.isfinite(self.ceiling)
+        is_dense = self.has_large_counts and math.isfinite(self.ceiling)
 
         def settled(objective: Array, gain: Array) -> bool:
             best = objective[:lanes].max()
@@ -160,7 +183,9 @@ class Learner:
 
         return self.run(executor, start, prior, settled, most)
 
-    def fit(self, layout: Layout, start: Array | None = None, most: int | None = None, needed: float = -math.inf) -> Candidate:
+    def fit(
+        self, layout: Layout, start: Array | None = None, most: int | None = None, needed: float = -math.inf
+    ) -> Candidate:
         """Run all restarts, from random tables or from a start for each lane.
 
         A run ends after at `most` so many iterations, or when it is not on course for a `needed` objective.
@@ -183,9 +208,16 @@ class Learner:
         point = aligned_copy(in_all_lanes(parameters), executor.dtype)
         likelihood, gradient = executor(point)
         return Candidate(
-            layout, parameters, (point * gradient)[:, : len(best)], objective[best], float(likelihood[0]),
-            headroom=float(max((run.objective + _PATIENCE * run.gain)[:lanes].max() for run, lanes in runs) - objective.max()),
-            iterations=sum(run.iterations for run, _ in runs), converged=all(run.converged for run, _ in runs),
+            layout,
+            parameters,
+            (point * gradient)[:, : len(best)],
+            objective[best],
+            float(likelihood[0]),
+            headroom=float(
+                max((run.objective + _PATIENCE * run.gain)[:lanes].max() for run, lanes in runs) - objective.max()
+            ),
+            iterations=sum(run.iterations for run, _ in runs),
+            converged=all(run.converged for run, _ in runs),
         )
 
     def exact_log_likelihood(self, candidate: Candidate) -> float:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import heapq
+import itertools
 import math
 from collections import Counter
 from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
@@ -13,7 +14,8 @@ from typing import Any
 import opt_einsum
 
 Axes = tuple[Any, ...]
-_WORTH_A_SECOND_LOOK = 200_000
+_CELLS_WORTH_A_PLAN = 1000  # For each factor.
+_WORTH_A_SECOND_LOOK = 400_000
 
 
 @dataclass(frozen=True)
@@ -37,23 +39,30 @@ class Order:
 
 def volume(axes: Iterable[Hashable], sizes: Mapping[Any, int]) -> int:
     """The number of cells in a table over these axes."""
-    return math.prod(sizes[axis] for axis in axes)
+    return math.prod(map(sizes.__getitem__, axes))
 
 
 def _priced(
-    pairs: Iterable[Sequence[int]], inputs: Sequence[Axes], keep: Collection[Any], sizes: Mapping[Any, int]
+    pairs: Iterable[Sequence[int]],
+    inputs: Sequence[Axes],
+    keep: Collection[Any],
+    sizes: Mapping[Any, int],
+    most: float = math.inf,
 ) -> Order:
     operands, steps = list(inputs), []
-    uses = Counter(axis for axes in inputs for axis in axes)
+    uses = Counter(itertools.chain(*inputs, keep))
     work = largest = width = 0
     for left, right in pairs:
-        uses.subtract(operands[left] + operands[right])
-        joined = tuple(dict.fromkeys(operands[left] + operands[right]))
-        axes = tuple(axis for axis in joined if uses[axis] or axis in keep)
-        uses.update(axes)
+        joined = dict.fromkeys(operands[left], True)
+        for axis in operands[right]:
+            uses[axis] -= axis in joined
+            joined[axis] = True
+        axes = tuple([axis for axis in joined if uses[axis] > 1])
         operands.append(axes)
         steps.append(Step(left, right, axes))
         work += volume(joined, sizes)
+        if work > most:
+            break
         largest, width = max(largest, volume(axes, sizes)), max(width, len(joined) - 1)
     return Order(tuple(steps), work, largest, width)
 
@@ -118,7 +127,7 @@ def _elimination_pairs(
 def _best_order(inputs: tuple[Axes, ...], keep: Axes, dimensions: tuple[int, ...], repeats: int) -> Order:
     sizes, kept = dict(enumerate(dimensions)), frozenset(keep)
     best = _priced(_elimination_pairs(inputs, kept, sizes, by_fill=False), inputs, kept, sizes)
-    if best.work * repeats < _WORTH_A_SECOND_LOOK:
+    if best.work * (1 + repeats) < _WORTH_A_SECOND_LOOK:
         return best
     rivals = [_elimination_pairs(inputs, kept, sizes, by_fill=True)]
     if all(inputs) and len(inputs) < 500:
@@ -129,9 +138,16 @@ def _best_order(inputs: tuple[Axes, ...], keep: Axes, dimensions: tuple[int, ...
 def find_order(inputs: Sequence[Axes], keep: Collection[Any], sizes: Mapping[Any, int], repeats: int = 1) -> Order:
     """A cheap order that sums out all axes but `keep`, from two or more inputs.
 
-    `repeats` says how often it will run, and so how much planning it deserves. Axes are numbered
+    `repeats` says how often it will run again, and so how much planning it deserves. Axes are numbered
     by first appearance, so that the order never depends on how their names hash.
     """
+    if not repeats:  # For a small network, sweeping from its last factor to its first beats any planning.
+        count, most = len(inputs), _CELLS_WORTH_A_PLAN * len(inputs)
+        sweep = _priced(
+            zip(range(count - 1, 2 * count), range(count - 2, -1, -1), strict=False), inputs, keep, sizes, most
+        )
+        if sweep.work <= most:
+            return sweep
     names = list(dict.fromkeys(axis for axes in inputs for axis in axes))
     number = {axis: position for position, axis in enumerate(names)}
     order = _best_order(

@@ -23,6 +23,7 @@ from causal_pp.inference.order import find_order, volume
 # Shared results are never rescaled, so they may multiply only a few probabilities.
 MAX_SHARED_DEPTH = 4
 _MAX_SHARED_CELLS = 8192  # A larger result leaves the cache, and costs more than it saves.
+_SHARED_CELLS_IN_ALL = 250_000
 _MIN_ROWS_TO_SHARE = 96
 _ROWS_PER_SHARD = 5000
 _WORK_PER_SHARD = 150_000
@@ -122,7 +123,7 @@ def _share(nodes: list[Node], rows: int, sizes: Mapping[str, int], step_work: fl
     uses = Counter(axis for node in nodes for axis in node.axes)
     holders = {axis: [n for n in sorted(live) if axis in nodes[n].axes] for axis in uses}
     queue: list[tuple[int, int, int, int, Node]] = []
-    tickets = itertools.count()
+    tickets, most_cells = itertools.count(), min(_MAX_SHARED_CELLS, _SHARED_CELLS_IN_ALL / len(nodes))
 
     def kept_axes(a: Node, b: Node) -> tuple[str, ...]:
         both = a.axes + b.axes
@@ -136,7 +137,7 @@ def _share(nodes: list[Node], rows: int, sizes: Mapping[str, int], step_work: fl
         cells, joined = volume(axes, sizes), volume({*a.axes, *b.axes}, sizes)
         affordable = 0.5 * rows * min(joined, step_work) / joined
         if min(len(a.examples), len(b.examples)) > 1:
-            affordable = min(affordable, _MAX_SHARED_CELLS / cells)
+            affordable = min(affordable, most_cells / cells)
         grows = cells > max(volume(a.axes, sizes), volume(b.axes, sizes))
         if grows or a.depth + b.depth > MAX_SHARED_DEPTH or max(len(a.examples), len(b.examples)) > affordable:
             return

@@ -19,7 +19,7 @@ from causal_pp.inference.learner import DEFAULT_PRIOR, Learner, Settings, imposs
 
 JEFFREYS = 0.5
 _ROWS_THAT_HALVE_THE_PRIOR = 10
-_LOOSER = 3  # A draw's own noise is far larger than what EM leaves undone.
+_LOOSER = 2  # A draw's own noise is far larger than what EM leaves undone.
 
 
 def dirichlet(concentration: Array, draws: int, rng: np.random.Generator) -> Array:

@@ -23,7 +23,7 @@ from causal_pp.inference.plan import require_affordable
 
 PENALTIES = ("balanced", "latents", "tables")
 _MEMBER_GAP = 5.0  # Restarts this close to the best, in log posterior, explain the data as well.
-_TRIAL_ITERATIONS = 4 * WINDOW
+_TRIAL_ITERATIONS = 3 * WINDOW
 _TRIAL_SHARE = 0.25  # A trial goes on only if it is on course for this share of its extra penalty.
 
 
@@ -163,7 +163,8 @@ class _Search:
             trial = score(candidate, self.settings)
             price = _TRIAL_SHARE * (trial.penalty - self.best_trial.penalty) / 2
             shortfall = self.best_trial.log_likelihood + price - trial.log_likelihood
-            if not trial.converged and shortfall < candidate.headroom:
+            # On large counts the split's own noise costs more than a short trial can win back.
+            if not trial.converged and shortfall < candidate.headroom * self.learner.has_large_counts:
                 needed = candidate.objective[0] + shortfall
                 candidate = self.learner.fit(layout, in_all_lanes(candidate.parameters), needed=needed)
         trial = self.note(candidate)

@@ -95,6 +95,13 @@ def test_a_long_chain_still_gets_numbers(rng):
     np.testing.assert_allclose(answer.value, truth.effect(["V024"], ["V000"]), atol=0.05)
 
 
+def test_one_supported_formula_is_enough(rng):
+    truth = long_chain(rng, 7)
+    rows, query = truth.sample(4100, rng), "P(V006 | do(V000))"
+    assert not cp.plug_in(truth.text, rows, query).unsupported.any()
+    assert not cp.fit(truth.text, rows).query(query).unsupported.any()
+
+
 def test_support_counts_only_rows_that_show_the_whole_context():
     rows = pd.DataFrame({"Z": [0, 0, 1, 1], "X": [0, 1, 0, None], "Y": [0, 1, 1, 0], "n": [30] * 4})
     assert cp.fit("Z -> X -> Y; Z -> Y", rows, weights="n").query("P(Y=1 | do(X))").unsupported.tolist() == [

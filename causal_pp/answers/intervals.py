@@ -30,6 +30,9 @@ class Support:
     structural: bool = False
 
 
+NO_DATA = Support()  # Of a model that is given as the truth.
+
+
 @dataclass(frozen=True)
 class Estimate:
     """One term of a query, over the answer's axes. Draws and members have a leading axis.
@@ -40,7 +43,7 @@ class Estimate:
     grid: Grid
     value: Array
     draws: Array | None = None
-    support: Support = Support()
+    support: Support = NO_DATA
     members: Array | None = None
     renormalised: bool = False
     standard_error: Array | None = None
@@ -102,6 +105,8 @@ def _term_ranges(estimate: Estimate, level: float | None) -> tuple[Array, Array,
     value, (low, high) = estimate.value, estimate.grid.limits
     unseen = np.broadcast_to(estimate.support.unseen, value.shape)
     lower = upper = value
+    if estimate.support is NO_DATA:
+        return np.array([value, value]), np.array([value, value]), unseen > 0
     if level and estimate.draws is not None:
         lower, upper = _bounded_interval(estimate.draws, level, (low, high))
     flagged = unseen > MOST_UNSEEN

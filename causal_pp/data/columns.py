@@ -16,6 +16,7 @@ from causal_pp.inference.counts import MISSING, Array
 from causal_pp.inference.errors import CausalError, listing, suggestion
 
 MAX_UNDECLARED_STATES = 100
+_SPREADSHEET_ERRORS = ("#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!")
 MISSING_MARKS = ("", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "?")
 
 
@@ -97,7 +98,7 @@ class Cells:
         for variants in (list(group.values()) for group in spellings.values() if len(group) > 1):
             if not declared or any(declared.find(label, exactly=True) is None for label in variants):
                 raise CausalError(
-                    f"The labels {listing(map(repr, variants))} of {self.name!r} differ only in case. "
+                    f"The labels {listing(map(repr, variants))} of {self.name!r} differ only in case or form. "
                     "Pass case='merge' to make them one state, or case='keep' to keep them apart."
                 )
 
@@ -106,6 +107,11 @@ class Cells:
         if declared is None and self.order is not None:
             declared = Domain.declared(self.name, self.order)
         labels = [label for label in self.labels() if key_of(label) not in self.marks]
+        for label in labels if self.written and not declared else ():
+            if label in _SPREADSHEET_ERRORS:
+                raise CausalError(
+                    f"The column {self.name!r} holds the error {label}. Mend it, or pass missing=[{label!r}]."
+                )
         if case is None:
             self.check_case(labels, declared)
         if declared is not None:

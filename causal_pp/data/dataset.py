@@ -12,13 +12,14 @@ import numpy as np
 from causal_pp.data.bins import binned_domain, cut
 from causal_pp.data.columns import MISSING_MARKS, Cells
 from causal_pp.data.headers import simplified
-from causal_pp.data.labels import Domain, Domains, Label, plain, sizes_of
+from causal_pp.data.labels import Domain, Domains, Label, folded, plain, sizes_of
 from causal_pp.data.sources import read_chunks
 from causal_pp.inference.counts import Array, Counts
 from causal_pp.inference.errors import CausalError, listing, require_choice, suggestion
 
 MAX_OBSERVATIONS = 1e15  # Doubles count exactly up to 9e15.
 _FEWEST_VALUES_TO_BIN = 11
+_TOTALS = ("total", "totals", "total:", "grand total", "sum")
 
 
 class DataOptions(TypedDict, total=False):
@@ -150,16 +151,23 @@ def _check_rows(columns: Mapping[str, Array], domains: Domains, inferred: Collec
         repeated = np.all([c == echo.index(True) for c, echo in zip(columns.values(), echoes, strict=True)], axis=0)
         if 0 < repeated.mean() < 0.1 or repeated.sum() == 1:
             raise CausalError(f"Data row {repeated.argmax() + 1} repeats the header. Remove it.")
-    gappy = [name for name, codes in columns.items() if codes.min() < 0]
-    if len(gappy) < len(columns) - 1:
-        return
-    lonely = np.sum([codes >= 0 for codes in columns.values()], axis=0) == 1
     for name in inferred:
-        for state in np.setdiff1d(columns[name][lonely], [-1, *np.unique(columns[name][~lonely])]):
-            raise CausalError(
-                f"The label {domains[name].labels[state]!r} of {name!r} occurs only in rows that are otherwise empty, "
-                "like a note or a total. Remove those rows, or declare the label with states=."
-            )
+        for state, label in enumerate(domains[name].labels):
+            if folded(label) in _TOTALS and not np.any(columns[name][:-1] == state):
+                raise _stray_label(name, label, "the last row")
+    if sum(codes.min() < 0 for codes in columns.values()) < len(columns) - 1:
+        return
+    lonely = sum((codes >= 0).astype(np.int32) for codes in columns.values()) == 1
+    for name in inferred:
+        for state in np.setdiff1d(columns[name][lonely], [-1, *np.unique(columns[name][np.logical_not(lonely)])]):
+            raise _stray_label(name, domains[name].labels[state], "rows that are otherwise empty")
+
+
+def _stray_label(name: str, label: Label, where: str) -> CausalError:
+    return CausalError(
+        f"The label {label!r} of {name!r} occurs only in {where}, like a note or a total. "
+        "Remove such rows, or declare the label with states=."
+    )
 
 
 def _assemble(columns: dict[str, Array], domains: Domains, weights: Array, drop: bool) -> Dataset:

@@ -42,9 +42,9 @@ def key_of(label: Label) -> str | int | float:
 
 
 def folded(label: Label) -> str | int | float:
-    """A label's key, regardless of letter case."""
+    """A label's key, regardless of letter case, full-width forms and a final full stop."""
     key = key_of(label)
-    return key.casefold() if isinstance(key, str) else key
+    return key_of(unicodedata.normalize("NFKC", key).casefold().rstrip(".\0") or key) if isinstance(key, str) else key
 
 
 def sort_key(label: Label) -> tuple[bool, Any]:

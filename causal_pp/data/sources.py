@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import atexit
 import csv
 import io
 import itertools
 import os
+import time
+import weakref
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -40,6 +43,15 @@ class Column:
 
 
 Chunk = dict[str, Column]
+_callbacks: weakref.WeakSet[Any] = weakref.WeakSet()
+
+
+@atexit.register
+def _wait_for_arrow() -> None:
+    """Arrow's threads drop a reader's callback a moment after it closes, and abort if Python is gone by then."""
+    deadline = time.monotonic() + 0.2
+    while _callbacks and time.monotonic() < deadline:
+        time.sleep(0.002)
 
 
 def _from_pandas(frame: pd.DataFrame, required: Collection[str], optional: Collection[str]) -> Chunk:
@@ -104,6 +116,17 @@ def _without_blank_rows(batch: Any, positions: Collection[int]) -> Any:
     return batch.filter(pa.array(~blank))
 
 
+def _with_decimal_points(column: Column) -> Column:
+    """Read 1,5 as 1.5, in a column where every comma is a decimal one and not all could mark thousands."""
+    texts = pa.array(column.values, pa.string())
+    commas = texts.filter(pc.match_substring(texts, ","))
+    if not len(commas) or pc.all(pc.match_substring_regex(commas, r"^\s*[+-]?[1-9]\d{0,2},\d{3}\s*$")).as_py():
+        return column
+    if not pc.all(pc.match_substring_regex(commas, r"^\s*[+-]?\d+,\d+([eE][+-]?\d+)?\s*$")).as_py():
+        return column
+    return replace(column, values=pc.replace_substring(texts, ",", ".").to_numpy(zero_copy_only=False))
+
+
 def _from_text_file(path: Path, required: Collection[str], optional: Collection[str]) -> Iterator[Chunk]:
     from pyarrow import csv as arrow_csv
 
@@ -128,6 +151,7 @@ def _from_text_file(path: Path, required: Collection[str], optional: Collection[
         ragged.append(row)
         return "error"
 
+    _callbacks.add(on_ragged_row)
     names, used = [str(n) for n in range(len(headers))], dict.fromkeys(positions.values())
     types = {name: pa.dictionary(pa.int32(), pa.string()) if int(name) in used else pa.binary() for name in names}
     options = (
@@ -141,7 +165,8 @@ def _from_text_file(path: Path, required: Collection[str], optional: Collection[
         with arrow_csv.open_csv(path, *options) as reader:
             for batch in reader:
                 filled = _without_blank_rows(batch, used)
-                yield {name: _from_arrow(name, filled.column(n), written=True) for name, n in positions.items()}
+                chunk = {name: _from_arrow(name, filled.column(n), written=True) for name, n in positions.items()}
+                yield chunk if delimiter == "," else {name: _with_decimal_points(c) for name, c in chunk.items()}
     except pa.ArrowInvalid:
         if not ragged:
             raise

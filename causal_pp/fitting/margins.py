@@ -9,8 +9,8 @@ from functools import cached_property
 import numpy as np
 
 from causal_pp.answers.cells import Grid
-from causal_pp.answers.intervals import Support
-from causal_pp.answers.support import Recipe, measure_support
+from causal_pp.answers.intervals import MOST_UNSEEN, Support
+from causal_pp.answers.support import Recipe, measure_support, support_from_rows
 from causal_pp.identification.empirical import Empirical
 from causal_pp.identification.estimand import Derivation
 from causal_pp.identification.graph import Graph
@@ -94,7 +94,7 @@ def _add_families(recipe: Recipe, component: Component, network: Mixture, margin
         recipe.steps.append(Step((atoms[name],), tuple(atoms[v] for v in family[:-1]), columns, table.ravel()[keep]))
 
 
-def model_support(derivation: Derivation, grid: Grid, network: Mixture, margins: Margins) -> Support:
+def _component_support(derivation: Derivation, grid: Grid, network: Mixture, margins: Margins) -> Support:
     """Judge each component by its estimand's contexts, or by the model's where those are too long."""
     recipe, structural = Recipe(Empirical(margins.rows_for)), False
     for component in derivation.numerator.components:
@@ -108,3 +108,15 @@ def model_support(derivation: Derivation, grid: Grid, network: Mixture, margins:
             _add_families(recipe, component, network, margins)
             structural = True
     return measure_support(derivation, grid, recipe, structural)
+
+
+def model_support(derivation: Derivation, grid: Grid, network: Mixture, margins: Margins) -> Support:
+    """The support of a term. A model obeys every formula for it, so the best supported one counts."""
+    support = _component_support(derivation, grid, network, margins)
+    if support.unseen.max() <= MOST_UNSEEN or derivation.known_formula is None:
+        return support
+    try:
+        other = support_from_rows(derivation, grid, Empirical(margins.rows_for), derivation.known_formula)
+    except _TooLong:
+        return support
+    return Support(np.minimum(support.unseen, other.unseen), other.contexts or support.contexts, support.structural)

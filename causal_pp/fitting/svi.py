@@ -24,7 +24,7 @@ from causal_pp.inference.counts import Array
 from causal_pp.inference.errors import CausalError
 from causal_pp.inference.executor import Executor, make_executor
 from causal_pp.inference.lanes import LANES, aligned_copy
-from causal_pp.inference.learner import Settings
+from causal_pp.inference.learner import Settings, precision
 from causal_pp.inference.plan import plan_block
 from causal_pp.inference.posterior import JEFFREYS, closed_form, prior_mean
 from causal_pp.inference.search import Found
@@ -32,7 +32,8 @@ from causal_pp.model.program import isolated
 
 _WINDOW = 25
 _USUAL_BATCH = 20_000
-_RATE, _DECAY = 0.03, 0.99
+_RATE, _DECAY = 0.03, 0.98
+_TOLERANCE_PER_PARAMETER = 2e-3
 
 
 class _LogLikelihood(torch.autograd.Function):
@@ -40,8 +41,8 @@ class _LogLikelihood(torch.autograd.Function):
 
     @staticmethod
     def forward(context: Any, parameters: torch.Tensor, executor: Executor) -> torch.Tensor:
-        total, gradient = executor(aligned_copy(parameters.detach().numpy().clip(min=1e-30), executor.dtype))
-        context.save_for_backward(torch.tensor(gradient))
+        total, gradient = executor(aligned_copy(parameters.detach().numpy().clip(min=1e-10), executor.dtype))
+        context.save_for_backward(torch.tensor(gradient, dtype=torch.float64))
         return torch.tensor(total)
 
     @staticmethod
@@ -59,14 +60,14 @@ class _BlockModel:
         self.layout = layout = Layout(block, found.best.sizes if found else {})
         batches = np.array_split(rng.permutation(len(block.rows)), math.ceil(len(block.rows) / batch_size))
         plans = [plan_block(block, layout.sizes, np.sort(rows)) for rows in batches]
-        self.executors = [make_executor(layout, plan, np.float64, settings.device) for plan in plans]
+        self.executors = [make_executor(layout, plan, precision(layout, plan), settings.device) for plan in plans]
         self.point = (
             found.members[:, 0]
             if found
             else layout.compress(next(iter(block.parents)), closed_form(block, settings)[0])[:, 0]
         )
         counts = self.point * sum(
-            executor(aligned_copy(self.point, np.float64))[1][:, 0] for executor in self.executors
+            executor(aligned_copy(self.point, executor.dtype))[1][:, 0] for executor in self.executors
         )
         self.priors, self.start = {}, {}
         for child in (name for name in layout.spans if name not in settings.known):
@@ -144,7 +145,7 @@ class Refined:
 
 
 def _optimise(
-    step: Callable[[], float], drawn: dict[str, torch.Tensor], window: int, most: int, tick: Any
+    step: Callable[[], float], drawn: dict[str, torch.Tensor], window: int, most: int, tolerance: float, tick: Any
 ) -> tuple[dict[str, torch.Tensor], bool]:
     """Step until a window's ELBO is within noise of the last one's. Returns the last window's mean tables."""
     before: Array | None = None
@@ -161,7 +162,7 @@ def _optimise(
             raise CausalError("SVI diverged. Lower the optimiser's learning rate, or use the default guide.")
         means = {name: total / len(losses) for name, total in sums.items()}
         gains = None if before is None else before - np.array(losses)
-        if converged := gains is not None and gains.mean() < 0.05 + gains.std() / np.sqrt(window) / 2:
+        if converged := gains is not None and gains.mean() < tolerance + gains.std() / np.sqrt(window) / 2:
             break
         before = np.array(losses)
         if tick:
@@ -193,6 +194,7 @@ def refine(
 
     # Steps in the logs of the concentrations must stay small beside the posterior's own width.
     rate = _RATE * min(1.0, 50 / math.sqrt(blocks[0].rows.total))
+    tolerance = 0.05 + _TOLERANCE_PER_PARAMETER * sum(counts.numel() for counts in start.values())
     batches = max(len(part.executors) for part in parts)
     with isolated(seed), torch.enable_grad(), progress_bar("SVI", 1, "model", progress) as (_, tick):
         svi = pyro.infer.SVI(
@@ -203,7 +205,7 @@ def refine(
             pyro.infer.Trace_ELBO(num_particles=LANES, vectorize_particles=True, max_plate_nesting=0),
         )
         means, converged = _optimise(
-            svi.step, drawn, batches * math.ceil(_WINDOW / batches), settings.max_iterations, tick
+            svi.step, drawn, batches * math.ceil(_WINDOW / batches), settings.max_iterations, tolerance, tick
         )
     tables, refits = {}, dict(fits)
     for part in parts:
@@ -212,7 +214,7 @@ def refine(
             tables[child] = layout.expand(child, point, prior_mean(part.concentration(child), layout.sizes[child]))
         if found := fits.get(part.block):
             likelihood = sum(
-                float(executor(aligned_copy(point[:, 0], np.float64))[0][0]) for executor in part.executors
+                float(executor(aligned_copy(point[:, 0], executor.dtype))[0][0]) for executor in part.executors
             )
             refits[part.block] = replace(found, best=replace(found.best, log_likelihood=likelihood))
     return Refined(tables, refits, converged)

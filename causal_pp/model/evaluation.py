@@ -52,10 +52,11 @@ class Masses:
 
     def estimate(self, grid: Grid, weights: Array) -> tuple[Array, Array | None]:
         """The mixture's value over the answer's axes, and its standard error if it was sampled."""
-        value, each = grid.to_answer(self.mixed(weights))[0], grid.to_answer(self.each())
-        return value, np.where(np.isnan(each), value, each).std(0, ddof=1) / np.sqrt(
-            len(each)
-        ) if self.sampled else None
+        value = grid.to_answer(self.mixed(weights))[0]
+        if not self.sampled:
+            return value, None
+        each = grid.to_answer(self.each())
+        return value, np.where(np.isnan(each), value, each).std(0, ddof=1) / np.sqrt(len(each))
 
     def each(self) -> Array:
         """Each lane's own probabilities."""

@@ -9,7 +9,7 @@ import numpy as np
 
 from causal_pp.answers.answer import Answer
 from causal_pp.answers.cells import Grid
-from causal_pp.answers.intervals import Estimate, Support, assemble
+from causal_pp.answers.intervals import NO_DATA, Estimate, Support, assemble
 from causal_pp.data.labels import with_own_labels
 from causal_pp.fitting.margins import model_support
 from causal_pp.identification.estimand import NotIdentifiableError, derive, identify
@@ -38,7 +38,8 @@ def under_interventions(model: CausalModel, term: Probability) -> Probability:
 def resolve(model: CausalModel, query: Query) -> Query:
     """Check a query's names and labels, and add the model's own interventions."""
     query.require_variables(model.domains, model.diagram.hidden - model.domains.keys())
-    return with_own_labels(query, model.domains).map(lambda term: under_interventions(model, term))
+    query = with_own_labels(query, model.domains)
+    return query.map(lambda term: under_interventions(model, term)) if model.interventions else query
 
 
 def _undetermined(model: CausalModel, worlds: Worlds) -> str | None:
@@ -66,7 +67,7 @@ def worlds_on(model: CausalModel, term: Probability) -> Worlds:
 
 def _support(model: CausalModel, grid: Grid) -> Support:
     if model.fitted is None:
-        return Support()
+        return NO_DATA
     derivation = derive(model.diagram, grid.term)
     return model_support(derivation, grid, model.untruncated, model.fitted.margins)
 
@@ -89,7 +90,12 @@ def _estimate(model: CausalModel, query: Query, term: Probability, level: float 
         draws = grid.to_answer(drawn.each().astype(np.float64))
         draws = np.where(np.isnan(draws), value, draws).repeat(2 if len(draws) == 1 else 1, axis=0)
     return Estimate(
-        grid, value, draws, support, None if masses.sampled else grid.to_answer(masses.each()), standard_error=error
+        grid,
+        value,
+        draws,
+        support,
+        grid.to_answer(masses.each()) if support.structural and not masses.sampled else None,
+        standard_error=error,
     )
 
 
