@@ -29,7 +29,8 @@ def main(device):
             answer, interval = timed(lambda m=model, n=length: m.query(f"P(V{n - 1:04} | do(V0000))"))
             values.append(answer.value)
             print(
-                f"{length}-chain, {rows:,} rows, {method}, {where or 'kernel'}: fit {fit:.2f} s, interval {interval:.2f} s"
+                f"{length}-chain, {rows:,} rows, {method}, {where or 'kernel'}: fit {fit:.2f} "
+                f"s, interval {interval:.2f} s"
             )
         print(f"  the answers differ by {np.abs(np.subtract(*values)).max():.1e}", flush=True)
 

@@ -1,6 +1,7 @@
 """The jobs of the speed benchmark. Each is a function that prepares its input and returns what to time."""
 
 import dataclasses
+import itertools
 import os
 import subprocess
 import sys
@@ -24,7 +25,7 @@ def names(count):
 
 def chain(length):
     nodes = names(length)
-    return list(zip(nodes, nodes[1:], strict=False)), list(zip(nodes[::2], nodes[2::2], strict=False)), nodes
+    return list(itertools.pairwise(nodes)), list(zip(nodes[::2], nodes[2::2], strict=False)), nodes
 
 
 def small_districts(count):
@@ -120,7 +121,7 @@ def large_file():
 
 def identify(graph):
     directed, confounded, nodes = graph
-    pairs = [pair for group in confounded for pair in zip(group, group[1:], strict=False)]
+    pairs = [pair for group in confounded for pair in itertools.pairwise(group)]
     return partial(
         lambda: (
             cp.identification.estimand._derive.cache_clear(),

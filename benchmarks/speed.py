@@ -66,7 +66,8 @@ def kernel_rate():
         print(f"kernel on the 21-chain, {states} latent states: {rate / 1e9:.0f} G multiply-adds a second")
     matrix = np.ones((3000, 3000), dtype=np.float32)
     print(
-        f"single-precision matrix product: {3000**3 / measure(lambda: matrix @ matrix) / 1e9:.0f} G multiply-adds a second"
+        "single-precision matrix product: "
+        f"{3000**3 / measure(lambda: matrix @ matrix) / 1e9:.0f} G multiply-adds a second"
     )
 
 

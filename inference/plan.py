@@ -226,7 +226,8 @@ def _require_within_limits(block: Block, cells: int, work: int, passes: int) -> 
         raise TooLargeError(
             f"The district of {listing(name for name in block.parents if name not in block.hidden)} is too large: "
             f"summing over {listing(sorted(block.unknown))} takes {cells * 64 / 1e9:.2g} GB, and {work:.1e} operations "
-            f"in each pass over its {len(block.rows):,} distinct rows. The limits are {MAX_CELLS * 64 / 1e9:.2g} GB and "
+            f"in each pass over its {len(block.rows):,} distinct rows. The limits are "
+            f"{MAX_CELLS * 64 / 1e9:.2g} GB and "
             f"{MAX_WORK / passes:.0e}. It shrinks with fewer <-> edges or one declared latent in their place, "
             "fewer latent_states, coarser variables, fewer parents or fewer missing cells."
         )

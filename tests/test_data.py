@@ -117,11 +117,11 @@ def test_order_and_types_of_states():
     assert model.states == {"level": ["low", "mid", "high"], "flag": [False, True], "dose": [10, 9, 8]}
     assert [dtype.kind for dtype in model.sample(3).dtypes] == ["O", "b", "i"]
     assert model.query("P(flag=true)").value == model.query("P(flag=1)").value == model.query("E[flag]").value
-    with pytest.raises(cp.CausalError, match="no state 'hihg'. Did you mean 'high'"):
+    with pytest.raises(cp.CausalError, match=r"no state 'hihg'\. Did you mean 'high'"):
         model.query("P(level=hihg)")
     with pytest.raises(cp.CausalError, match="holds 9, which is not one of its states"):
         cp.fit("level -> dose", frame, states={"dose": [10]})
-    with pytest.raises(cp.CausalError, match="no option 'weight'. Did you mean 'weights'"):
+    with pytest.raises(cp.CausalError, match=r"no option 'weight'\. Did you mean 'weights'"):
         cp.fit("level -> dose", frame, weight="n")
 
 

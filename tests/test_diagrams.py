@@ -13,7 +13,8 @@ AWKWARD = '<b>&"$x$\\'
 
 def test_groups_nesting_and_attributes():
     diagram = cp.Diagram(
-        'dag G { bb="0,0,1,1" # a note\n a [exposure, pos="1,2"] {u [latent]} -> {b->c} <- a <-> "d é" [beta=-.5]; कारण->c }'
+        'dag G { bb="0,0,1,1" # a note\n a [exposure, pos="1,2"] {u [latent]} -> {b->c} <- a '
+        '<-> "d é" [beta=-.5]; कारण->c }'
     )
     assert set(diagram.directed) == {("u", "b"), ("u", "c"), ("b", "c"), ("a", "b"), ("a", "c"), ("कारण", "c")}
     assert (diagram.bidirected, diagram.latent, diagram.exposure) == ((("a", "d é"),), ("u",), ("a",))

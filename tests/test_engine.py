@@ -1,5 +1,7 @@
 """The likelihood kernel, EM and the contraction routines, against brute force."""
 
+import itertools
+
 import numpy as np
 import pytest
 import torch
@@ -38,7 +40,7 @@ def true_parameters(truth, layout, dtype):
 
 def long_chain(rng, length):
     nodes = [f"V{n:03}" for n in range(length)]
-    edges = list(zip(nodes, nodes[1:], strict=False))
+    edges = list(itertools.pairwise(nodes))
     return make_truth(rng, edges, list(zip(nodes[::2], nodes[2::2], strict=False)), states=(4,), latent_states=(4,))
 
 

@@ -1,3 +1,5 @@
+import itertools
+
 import numpy as np
 import pandas as pd
 import pyro
@@ -80,7 +82,7 @@ def test_the_pyro_program_composes(front_door):
 
 def test_enumeration_reaches_the_end_of_a_long_program(rng):
     names = [f"V{n:02}" for n in range(80)]
-    model = given_model(make_truth(rng, list(zip(names, names[1:], strict=False))))
+    model = given_model(make_truth(rng, list(itertools.pairwise(names))))
     observed = pyro.infer.config_enumerate(pyro.condition(model.pyro_model, {"V79": torch.tensor(1)}))
     loss = pyro.infer.TraceEnum_ELBO(max_plate_nesting=0).loss(observed, lambda: None)
     assert np.exp(-loss) == pytest.approx(float(model.query("P(V79=1)")))

@@ -117,7 +117,8 @@ class Answer(Result):
     def __float__(self) -> float:
         if self.axes:
             raise CausalError(
-                f"{self.query} is a table over {', '.join(self.axes)}. Give each a value, or use .value or .to_pandas()."
+                f"{self.query} is a table over {', '.join(self.axes)}. Give each a value, or "
+                "use .value or .to_pandas()."
             )
         if self.unsupported:
             raise CausalError(

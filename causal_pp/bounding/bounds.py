@@ -151,7 +151,8 @@ def _bound_table(
     columns = np.moveaxis(np.array(table, dtype=np.float64).reshape(*shape, 5), -1, 0) + 0.0
     breaches = dict.fromkeys(polytope.breach for _, polytope, _ in bounder.polytopes.values() if polytope.breach)
     notes = [
-        f"The sample breaks {b}. Noise explains that, so these are the bounds at the nearest compatible distribution, with sampling uncertainty."
+        f"The sample breaks {b}. Noise explains that, so these are the bounds at the nearest compatible "
+        "distribution, with sampling uncertainty."
         for b in breaches
     ]
     notes += [f"This assumes that raising {cause} never lowers {effect}." for cause, effect in monotone]

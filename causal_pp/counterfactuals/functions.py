@@ -28,7 +28,8 @@ def _parameters(name: str, function: Any, known: list[str]) -> list[inspect.Para
             parameters.append(parameter)
         elif parameter.default is parameter.empty:
             raise CausalError(
-                f"The mechanism of {name!r} takes {parameter.name!r}, which is no variable. {suggestion(parameter.name, known)}"
+                f"The mechanism of {name!r} takes {parameter.name!r}, which is no variable. "
+                f"{suggestion(parameter.name, known)}"
             )
     return parameters
 
@@ -39,7 +40,8 @@ def _tabulate(
     parents = [parameter.name for parameter in parameters]
     if (calls := volume(parents, {parent: len(values[parent]) for parent in parents})) > MAX_CALLS:
         raise TooLargeError(
-            f"The parents of {name!r} have {calls:,} combinations, and the limit is {MAX_CALLS:,}. Split its mechanism into steps."
+            f"The parents of {name!r} have {calls:,} combinations, and the limit is {MAX_CALLS:,}. "
+            "Split its mechanism into steps."
         )
     leading = sum(parameter.kind == parameter.POSITIONAL_ONLY for parameter in parameters)
     results = []

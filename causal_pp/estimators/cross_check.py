@@ -203,7 +203,8 @@ class _Checker:
         if unsupported.all():
             return (
                 None,
-                f"the plug-in has too little support, with up to {np.max(plug_in.unseen):.0%} of its weight on unseen contexts",
+                f"the plug-in has too little support, with up to {np.max(plug_in.unseen):.0%} of "
+                "its weight on unseen contexts",
             )
         partly = f", where the plug-in has support. It has none{self._cells(unsupported)}" if unsupported.any() else ""
         return True, f"their differences are within sampling noise{partly}"

@@ -70,7 +70,8 @@ class DiagramCheck(Displayed):
         count, rejected = len(self.tests), self.rejected
         if rejected:
             parts.append(
-                f"The data REJECT {len(rejected)} of the {count} independences tested. An edge or a hidden cause is missing."
+                f"The data REJECT {len(rejected)} of the {count} independences tested. An edge or "
+                "a hidden cause is missing."
             )
             rows = [
                 [str(test), f"{test.adjusted:.1g}" if test.adjusted > 1e-99 else "below 1e-99"]

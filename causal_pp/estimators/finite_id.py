@@ -85,7 +85,8 @@ class FiniteID(Displayed):
         counts = read_rows(rows, domains, self.variables, **options)
         if gaps := counts.incomplete.intersection(self._tables):
             raise CausalError(
-                f"The evaluator needs complete rows, and {listing(sorted(gaps))} has missing cells. Use query for a marginal."
+                f"The evaluator needs complete rows, and {listing(sorted(gaps))} has missing "
+                "cells. Use query for a marginal."
             )
         logs = evaluate_tables(self._tables, counts.columns, len(counts))
         for name in self.interventions.keys() & counts.columns.keys():
@@ -96,7 +97,8 @@ class FiniteID(Displayed):
         own = {Setting(name, str(label)) for name, label in self.interventions.items()}
         if term.counterfactual or not own.issuperset(term.do):
             raise CausalError(
-                f"These tables hold do({listing(sorted(map(str, own)))}) alone. Ask for P(Y) or P(Y | Z), or build others."
+                f"These tables hold do({listing(sorted(map(str, own)))}) alone. Ask for P(Y) or "
+                "P(Y | Z), or build others."
             )
         for name in (event.variable for event in term.events if event.variable not in self._tables):
             raise CausalError(f"{name!r} has no table: it is set, or no ancestor of the outcome. Name it in outcome=.")
@@ -192,12 +194,14 @@ class FiniteID(Displayed):
     def sections(self) -> list[Section]:
         held = listing(f"{name}={label}" for name, label in self.interventions.items())
         parts = [
-            f"k = {self.k}, d = {self.d}, ℓ = {self.ell}, observed α = {self.alpha:.3g}, from {self.dataset.counts.total:,.0f} rows."
+            f"k = {self.k}, d = {self.d}, ℓ = {self.ell}, observed α = {self.alpha:.3g}, from "
+            f"{self.dataset.counts.total:,.0f} rows."
         ]
         if self.alpha:
             exponent = self._sample_size_exponent(0.1, 0.05)
             parts.append(
-                f"For ε = 0.1 and δ = 0.05, Theorem 3.2 asks for the order of 10^{exponent:.0f} rows. It hides constants, and is a worst case."
+                f"For ε = 0.1 and δ = 0.05, Theorem 3.2 asks for the order of 10^{exponent:.0f} rows. It "
+                "hides constants, and is a worst case."
             )
         else:
             cells = listing(

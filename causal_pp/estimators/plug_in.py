@@ -118,7 +118,8 @@ def plug_in_on(
     ]
     width = model_treewidth(diagram)
     notes = [
-        f"The estimand has treewidth {treewidth} and hypertree width {hypertree_width}. The model has treewidth {width}."
+        f"The estimand has treewidth {treewidth} and hypertree width {hypertree_width}. The "
+        f"model has treewidth {width}."
     ]
     unseen = max(float(np.max(estimate.support.unseen)) for estimate in estimates)
     notes += [f"Renormalised over the seen contexts, which leaves out up to {unseen:.1%} of the weight."] * (unseen > 0)

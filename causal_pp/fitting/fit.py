@@ -39,8 +39,10 @@ def _require_small_tables(parents: Mapping[str, tuple[str, ...]], counts: Counts
     if sum(cells.values()) > MAX_TABLE_CELLS:
         name = max(cells, key=cells.__getitem__)
         raise TooLargeError(
-            f"The model's tables would have {sum(cells.values()):,} cells, and the limit is {MAX_TABLE_CELLS:,}. The largest "
-            f"is in the district of {name}, whose parents are {listing(parents[name])}. Give it fewer or coarser parents, "
+            f"The model's tables would have {sum(cells.values()):,} cells, and the limit is "
+            f"{MAX_TABLE_CELLS:,}. The largest "
+            f"is in the district of {name}, whose parents are {listing(parents[name])}. Give "
+            "it fewer or coarser parents, "
             "fewer <-> edges or fewer latent_states, or use cp.plug_in, which stores only the contexts seen."
         )
 

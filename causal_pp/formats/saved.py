@@ -163,5 +163,6 @@ def load(path: FilePath) -> CausalModel:
                 f"{path} is damaged, or is not a saved causal_pp model ({error}). CausalModel.read opens network files."
             ) from None
     raise CausalError(
-        f"{path} has format version {document['version']}, which is newer than this release's {VERSION}. Upgrade causal_pp."
+        f"{path} has format version {document['version']}, which is newer than this release's "
+        f"{VERSION}. Upgrade causal_pp."
     )

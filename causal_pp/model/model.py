@@ -197,7 +197,8 @@ class CausalModel(Displayed):
             return []
         latents = ", and that the latents are as fitted" if self.fitted and self.latent_states else ""
         return [
-            f"This assumes the {self.coupling} coupling of each variable's responses{latents}. No data can confirm that."
+            f"This assumes the {self.coupling} coupling of each variable's "
+            f"responses{latents}. No data can confirm that."
         ]
 
     def _require_names(self, names: Iterable[str]) -> None:

@@ -30,8 +30,10 @@ _PAIRS_TIMES_ROWS = 5_000_000
 _PAGE = """<!doctype html>
 <html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
 <title>{title}</title>
-<style>body{{font:15px/1.5 system-ui,sans-serif;color:#1c2329;background:#fff;max-width:54em;margin:2em auto;padding:0 1em}}
-h1{{font-size:1.5em;overflow-wrap:anywhere}}body .causal-pp h4{{font-size:1.15em;margin-top:1.6em}}</style>
+<style>body{{font:15px/1.5 system-ui,sans-serif;color:#1c2329;background:#fff;
+max-width:54em;margin:2em auto;padding:0 1em}}
+h1{{font-size:1.5em;overflow-wrap:anywhere}}
+body .causal-pp h4{{font-size:1.15em;margin-top:1.6em}}</style>
 </head><body><h1>{title}</h1>{body}</body></html>
 """
 
@@ -119,7 +121,8 @@ def estimate(
     reading: Any = {key: options.pop(key) for key in DataOptions.__annotations__ if key in options}
     for key in options.keys() - (fit.__kwdefaults__ or {}).keys():
         raise CausalError(
-            f"There is no option {key!r}. {suggestion(key, [*DataOptions.__annotations__, *(fit.__kwdefaults__ or ())])}"
+            f"There is no option {key!r}. "
+            f"{suggestion(key, [*DataOptions.__annotations__, *(fit.__kwdefaults__ or ())])}"
         )
     dataset = read_data(data, diagram.observed, **reading)
     question = with_own_labels(question, dataset.domains)
