@@ -74,21 +74,26 @@ class KernelExecutor:
             shard.weights[:] = weights.reshape(len(weights), -1)[shard.program.rows]
             shard.weights[~shard.program.real] = 0
 
-    def _run_share(self, parameters: Array, first: int, step: int) -> None:
-        for shard in self._shards[first::step]:
-            kernel.run(parameters, *shard.arguments)
+    def _run_all(self, parameters: Array) -> None:
+        """Each thread takes the next shard, so that one held up by a busy core leaves its work to the rest."""
+        waiting = iter(self._shards)
+
+        def work() -> None:
+            for shard in waiting:
+                kernel.run(parameters, *shard.arguments)
+
+        if not self._threaded:
+            return work()
+        threads, cores = _helpers(os.getpid())
+        others = [threads.submit(work) for _ in range(1, min(cores, len(self._shards)))]
+        work()
+        for other in others:
+            if not other.cancel():
+                other.result()
 
     def __call__(self, parameters: Array) -> tuple[Array, Array]:
         """The log-likelihood of each lane and its gradient, valid until the next call."""
-        if self._threaded:
-            threads, cores = _helpers(os.getpid())
-            count = min(cores, len(self._shards))
-            others = [threads.submit(self._run_share, parameters, n, count) for n in range(1, count)]
-            self._run_share(parameters, 0, count)
-            for other in others:
-                other.result()
-        else:
-            self._run_share(parameters, 0, 1)
+        self._run_all(parameters)
         total, gradient = self._shards[0].total, self._gradients[0]
         for number in range(1, len(self._shards)):
             total += self._shards[number].total

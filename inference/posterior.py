@@ -18,7 +18,7 @@ from causal_pp.inference.lanes import LANES
 from causal_pp.inference.learner import DEFAULT_PRIOR, Learner, Settings, impossible_rows, prior_vector
 
 JEFFREYS = 0.5
-_ROWS_THAT_HALVE_THE_PRIOR = 10
+_ROWS_THAT_HALVE_THE_PRIOR = 5
 _LOOSER = 2  # A draw's own noise is far larger than what EM leaves undone.
 
 
@@ -35,6 +35,17 @@ def prior_mean(pseudo_counts: Array, states: int) -> Array:
     return counts / counts.sum(-1, keepdims=True)
 
 
+def _one_pseudo_row(counts: Array) -> Array:
+    """The default prior of a fully observed family: between uniform and the child's own frequencies.
+
+    With one context it is Jeffreys' for a binary variable. With many thin ones, a uniform prior
+    would pull their average towards the middle, by more than the interval's width.
+    """
+    states = counts.shape[-1]
+    overall, uniform = counts.reshape(-1, states).sum(0), max((counts.size / states) ** -0.5, 0.1)
+    return uniform / states + (1 - uniform) * overall / overall.sum()
+
+
 def closed_form(block: Block, settings: Settings) -> tuple[Array, float]:
     """The table of a lone, fully observed family, and its log-likelihood.
 
@@ -45,7 +56,7 @@ def closed_form(block: Block, settings: Settings) -> tuple[Array, float]:
     counts = block.rows.dense([*parents, child])
     prior = settings.pseudo_counts(child, hidden=False)
     if settings.prior is None and child not in settings.priors:
-        prior = 2 * DEFAULT_PRIOR / (1 + counts.sum(-1, keepdims=True) / _ROWS_THAT_HALVE_THE_PRIOR)
+        prior = _one_pseudo_row(counts) / (1 + counts.sum(-1, keepdims=True) / _ROWS_THAT_HALVE_THE_PRIOR)
     table = settings.known[child] if child in settings.known else prior_mean(counts + prior, counts.shape[-1])
     seen = counts > 0
     if not table[seen].all():
@@ -53,10 +64,10 @@ def closed_form(block: Block, settings: Settings) -> tuple[Array, float]:
     return table[None], float(counts[seen] @ np.log(table[seen]))
 
 
-def _draw_prior(settings: Settings, child: str, hidden: bool) -> Array:
-    """The user's prior, or else Jeffreys': without a prior, an empty cell would pass for a certainty."""
+def _draw_prior(settings: Settings, child: str, hidden: bool, default: Any = JEFFREYS) -> Array:
+    """The user's prior, or else the default: without a prior, an empty cell would pass for a certainty."""
     chosen = settings.prior or child in settings.priors
-    return settings.pseudo_counts(child, hidden) if chosen else np.array(JEFFREYS)
+    return settings.pseudo_counts(child, hidden) if chosen else np.array(default)
 
 
 def draw_closed_form(block: Block, settings: Settings, seed: Any, draws: int) -> dict[str, Array]:
@@ -64,7 +75,8 @@ def draw_closed_form(block: Block, settings: Settings, seed: Any, draws: int) ->
     ((child, parents),) = block.parents.items()
     if child in settings.known:
         return {child: settings.known[child][None]}
-    concentration = block.rows.dense([*parents, child]) + _draw_prior(settings, child, hidden=False)
+    counts = block.rows.dense([*parents, child])
+    concentration = counts + _draw_prior(settings, child, False, _one_pseudo_row(counts))
     return {child: dirichlet(concentration, draws, np.random.default_rng(seed))}
 
 

@@ -200,6 +200,7 @@ def _found(learner: Learner, best: Candidate, trace: Sequence[Trial], complete: 
         trial = Trial(trial.sizes, learner.exact_log_likelihood(best), trial.penalty, trial.iterations, trial.converged)
     reach = 2 * _MEMBER_GAP + math.sqrt(2 * _used_parameters(best, list(best.layout.spans)))
     members = best.parameters[:, gaps <= _MEMBER_GAP] if learner.settings.average else best.parameters[:, :1]
+    members = members if np.ptp(members, axis=1).max() > 1e-9 else members[:, :1]
     return Found(members, best.parameters[:, gaps <= reach], trial, tuple(trace), complete)
 
 

@@ -125,6 +125,23 @@ def test_order_and_types_of_states():
         cp.fit("level -> dose", frame, weight="n")
 
 
+def test_a_slip_in_an_optional_column_is_refused():
+    frame = pd.DataFrame({"day": pd.to_datetime(["2020-01-01", "2020-01-02"]), "cancer": [0, 1], "count": [5, 7]})
+    model = cp.fit("day -> cancer", frame, weights="count")
+    with pytest.raises(cp.CausalError, match="Did you mean 'cancr'"):
+        model.log_prob(frame.rename(columns={"cancer": "cancr"}))
+    with pytest.raises(cp.CausalError, match="no column 'n'"):
+        cp.cross_check(model, frame, "P(cancer)", weights="n")
+    with pytest.raises(cp.CausalError, match="no count column 'count'"):
+        cp.bounds(
+            model.diagram,
+            frame,
+            "P(cancer)",
+            weights="count",
+            experiments=[("day", frame.rename(columns={"count": "n"}))],
+        )
+
+
 def test_bins_match_pandas(rng):
     frame = pd.DataFrame({"age": rng.uniform(20, 80, 400), "sex": rng.integers(2, size=400)})
     by_edges = pd.cut(frame["age"], [0, 40, 60, 100]).value_counts(sort=False).tolist()

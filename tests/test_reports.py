@@ -101,7 +101,7 @@ def test_estimate_prints_one_json_object(run):
 def test_fit_query_sample_and_the_other_commands(run, tmp_path):
     study = ("stones.dagitty", "stones.csv", "--weights", "count")
     assert run("fit", *study, "-o", "m")[0] == 0
-    assert "0.8324" in run("query", "m")[1] and "0.8325" in run("plug-in", *study)[1]
+    assert "0.8325" in run("query", "m")[1] and "0.8325" in run("plug-in", *study)[1]
     assert "agree" in run("check", *study)[1] and "agree" in run("check", "m", *study[1:])[1]
     assert (
         run("sample", "m", "-n", "2", "--do", "treatment=open", "--variables", "treatment")[1]
@@ -150,6 +150,12 @@ def test_identify_loads_no_numerical_library():
         "print({'numpy', 'pandas', 'torch', 'numba'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", program], text=True).endswith("P(Y | X)\nset()\n")
+
+
+def test_reference_nhefs_is_a_short_analysis(reference):
+    diagram = "{sex race age} -> {qsmk -> death}"
+    report = cp.estimate(diagram, reference / "real/nhefs.csv", "P(death=1 | do(qsmk))", bins={"age": 4})
+    assert report.answer.value == pytest.approx([0.183854, 0.188417], abs=0.02)
 
 
 def test_reference_studies(reference):

@@ -95,6 +95,12 @@ def test_a_long_chain_still_gets_numbers(rng):
     np.testing.assert_allclose(answer.value, truth.effect(["V024"], ["V000"]), atol=0.05)
 
 
+def test_many_thin_contexts_do_not_pull_the_answer_to_the_middle(rng):
+    rows = pd.DataFrame(rng.integers(2, size=(2000, 9)), columns=list("ABCDEFGHX")).assign(Y=rng.random(2000) < 0.1)
+    answer = cp.fit("{A B C D E F G H X} -> Y", rows).query("P(Y=True | do(X=1))")
+    assert answer.lower < 0.1 < answer.upper and abs(answer.value - 0.1) < 0.02
+
+
 def test_one_supported_formula_is_enough(rng):
     truth = long_chain(rng, 7)
     rows, query = truth.sample(4100, rng), "P(V006 | do(V000))"

@@ -126,7 +126,9 @@ def measure_support(derivation: Derivation, grid: Grid, recipe: Recipe, structur
     position = derivation.diagram.full_graph.position
     steps = sorted(recipe.steps, key=lambda step: max((position[variable_of(a)] for a in step.given), default=-1))
     unseen, gaps = unseen_weight(_relevant(steps, starts), starts, cells)
-    contexts = tuple(itertools.islice(dict.fromkeys(_named(gaps, grid)), _CONTEXTS_NAMED))
+    contexts = tuple(
+        itertools.islice(dict.fromkeys(_named(gaps, grid)), _CONTEXTS_NAMED if gaps and len(gaps[0].context) < 6 else 2)
+    )
     return Support(grid.spread(unseen.reshape(1, *shape).round(12), axes)[0], contexts, structural)
 
 

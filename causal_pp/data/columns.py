@@ -40,8 +40,10 @@ class Cells:
         """Keep one more chunk."""
         if not self.numeric and len(column.values) > 2 * MAX_STATES:
             raise _looks_continuous(self.name)
-        self.parts.append((column.codes.astype(np.min_scalar_type(-len(column.values) - 1), copy=False), column.values))
-        self.order = column.values if column.ordered else self.order
+        self.parts.append(
+            (column.codes.astype(np.min_scalar_type(-len(column.values) - 1), copy=False), np.asarray(column.values))
+        )
+        self.order = self.parts[-1][1] if column.ordered else self.order
         self.written = column.written
 
     def __len__(self) -> int:
@@ -61,15 +63,15 @@ class Cells:
         for codes, values in self.parts:
             used = np.zeros(len(values) + 1, dtype=bool)
             used[codes] = True
-            found |= dict.fromkeys(np.asarray(values)[used[:-1]])
+            found |= dict.fromkeys(values[used[:-1]])
             if len(found) > 2 * MAX_STATES:
                 raise _looks_continuous(self.name)
         return [label for label in dict.fromkeys(map(self._label, found)) if label is not None]
 
     def _as_numbers(self, values: Any) -> tuple[Array, list[Label]]:
         """Distinct values as numbers, with the labels that are neither numbers nor marks."""
-        numbers = np.array(pd.to_numeric(np.asarray(values), errors="coerce"), dtype=np.float64)
-        others = (self._label(value) for value in np.asarray(values)[np.isnan(numbers)])
+        numbers = np.array(pd.to_numeric(values, errors="coerce"), dtype=np.float64)
+        others = (self._label(value) for value in values[np.isnan(numbers)])
         numbers[np.isin(numbers, [mark for mark in self.marks if not isinstance(mark, str)])] = np.nan
         return numbers, [label for label in others if label is not None and key_of(label) not in self.marks]
 

@@ -182,6 +182,10 @@ def _assemble(columns: dict[str, Array], domains: Domains, weights: Array, drop:
     return Dataset(kept, domains, int(counts.total - kept.total))
 
 
+def _no_counts(name: str) -> CausalError:
+    return CausalError(f"The data have no count column {name!r}. Check its name in weights=.")
+
+
 def _wholly_empty(name: str) -> CausalError:
     return CausalError(f"The column {name!r} is wholly empty. Mark it [latent] in the diagram, or remove it.")
 
@@ -205,7 +209,7 @@ def read_data(data: Any, variables: Sequence[str], **options: Unpack[DataOptions
     cells = _gather(data, variables, extra, numeric, _marks(options))
     rows = _require_rows(cells)
     if count_column and count_column not in cells:
-        raise CausalError(f"The data have no count column {count_column!r}. Check its name in weights=.")
+        raise _no_counts(count_column)
     weights = _counts(cells[count_column]) if count_column else np.ones(rows)
     columns, domains, inferred = {}, {}, []
     for name in variables:
@@ -233,19 +237,25 @@ def read_rows(data: Any, domains: Domains, required: Sequence[str] = (), **optio
     optional = [name for name in (*domains, *extra) if name not in required]
     cells = _gather(data, required, optional, [*extra, *binned], _marks(options))
     rows = _require_rows(cells)
-    weights = _counts(cells.pop(count_column)) if count_column and count_column in cells else np.ones(rows)
+    is_counted = count_column in cells
+    weights = _counts(cells.pop(count_column)) if count_column and is_counted else np.ones(rows)
     columns = {
         name: cut(own.numbers("binned column"), domains[name])
         if name in binned and own.is_numeric()
         else own.states(domains[name], options.get("case"))
         for name, own in cells.items()
     }
-    return Counts(columns, sizes_of(domains), weights)
+    counts = Counts(columns, sizes_of(domains), weights)
+    # One weights= serves a study and its trials. Only rows that repeat show that no count was meant.
+    if count_column and not is_counted and len(counts.distinct(list(columns))) == rows:
+        raise _no_counts(count_column)
+    return counts
 
 
 def read_for_domains(data: Any, domains: Domains, **options: Unpack[DataOptions]) -> Dataset:
     """Read all these variables' columns, with states that are known already."""
     if isinstance(data, Dataset):
         return data
-    rows = read_rows(data, domains, list(domains), **options)
+    count_column = options.get("weights")
+    rows = read_rows(data, domains, [*domains, *([count_column] if count_column else [])], **options)
     return _assemble(dict(rows.columns), domains, rows.weights, options.get("missing") == "drop")

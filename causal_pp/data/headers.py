@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import difflib
 import re
 import unicodedata
 from collections import defaultdict
@@ -41,8 +42,12 @@ def match_headers(headers: Sequence[str], required: Collection[str], optional: C
             )
         if fits:
             found[name] = fits[0]
-    for name in (name for name in required if name not in found):
-        spare = [header for position, header in enumerate(headers) if position not in found.values()]
+    used = set(found.values())
+    spare = [header for position, header in enumerate(headers) if position not in used]
+    for name in (name for name in names if name not in found):
+        # An optional column may be absent, but a near miss is a slip that would silently change the result.
+        if name not in required and not difflib.get_close_matches(name, spare, n=1, cutoff=0.8):
+            continue
         raise CausalError(
             f"The data have no column {name!r}. {suggestion(name, spare or headers)} "
             "A variable that was not measured must be marked [latent] in the diagram."

@@ -67,6 +67,7 @@ def _from_pandas(frame: pd.DataFrame, required: Collection[str], optional: Colle
             raise CausalError(
                 f"The column {name!r} holds lists or other containers. Give one label in each cell."
             ) from None
+        values = values.to_numpy(dtype=object) if values.dtype.kind in "Mm" else values
         chunk[name] = Column(codes.astype(np.min_scalar_type(-len(values) - 1)), values)
     if all(column.codes.min(initial=0) < 0 for column in chunk.values()):
         filled = frame.notna().any(axis=1).to_numpy()

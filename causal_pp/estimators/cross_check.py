@@ -159,6 +159,7 @@ class _Checker:
             apart = np.abs(value - plug_in.value) > stretch * np.hypot(theirs, ours) + _NEGLIGIBLE * np.maximum(
                 np.abs(value), 1
             )
+        apart = apart & ~np.asarray(own.unsupported)
         if apart.any():
             gap = np.abs(value - plug_in.value)[apart].max()
             self.faults.append(f"the model differs from the plug-in by up to {gap:.3f}{self._cells(apart)}")

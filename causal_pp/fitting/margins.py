@@ -111,7 +111,11 @@ def _component_support(derivation: Derivation, grid: Grid, network: Mixture, mar
 
 
 def model_support(derivation: Derivation, grid: Grid, network: Mixture, margins: Margins) -> Support:
-    """The support of a term. A model obeys every formula for it, so the best supported one counts."""
+    """The support of a term.
+
+    A model obeys every formula for it, so a better supported one counts. But no formula makes up
+    for the weight that the model itself puts on parents' values without rows.
+    """
     support = _component_support(derivation, grid, network, margins)
     if support.unseen.max() <= MOST_UNSEEN or derivation.known_formula is None:
         return support
@@ -119,4 +123,9 @@ def model_support(derivation: Derivation, grid: Grid, network: Mixture, margins:
         other = support_from_rows(derivation, grid, Empirical(margins.rows_for), derivation.known_formula)
     except _TooLong:
         return support
-    return Support(np.minimum(support.unseen, other.unseen), other.contexts or support.contexts, support.structural)
+    recipe = Recipe(Empirical(margins.rows_for))
+    for component in derivation.numerator.components:
+        _add_families(recipe, component, network, margins)
+    own = measure_support(derivation, grid, recipe)
+    unseen = np.minimum(support.unseen, np.maximum(other.unseen, own.unseen))
+    return Support(unseen, (*other.contexts, *own.contexts)[: len(support.contexts)], support.structural)

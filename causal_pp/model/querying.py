@@ -60,7 +60,7 @@ def worlds_on(model: CausalModel, term: Probability) -> Worlds:
         raise NotIdentifiableError(
             f"{term} is not determined by the tables, because two worlds conflict: it needs {name} under different "
             "values of its parents in the same unit.",
-            advice="model.to_scm gives a value under a coupling that you state, and cp.bounds the range that data allow.",
+            advice="model.to_scm gives a value under a coupling that you state, and cp.bounds a range from data.",
         )
     return worlds
 

@@ -114,14 +114,12 @@ def plot_cross_check(check: CrossCheck) -> Chart:
 
     def draw(axes: Any) -> None:
         answer, count = check.answer, _label_cells(axes, check.answer)
-        _bars(
-            axes,
-            (answer.lower, answer.upper),
-            np.ones(count, dtype=bool),
-            "the model's interval",
-            color="#e3ebf3",
-            linewidth=24,
+        lower, upper = (
+            np.nan_to_num(np.ravel(end)[:count], nan=np.nan, posinf=np.nan, neginf=np.nan)
+            for end in (answer.lower, answer.upper)
         )
+        axes.barh(np.arange(count), upper - lower, 0.72, lower, label="the model's interval", color="#e3ebf3")
+        axes.use_sticky_edges = False
         offsets = np.linspace(-0.26, 0.26, len(check.values))
         for name, offset, marker in zip(check.values, offsets, "oxsD+", strict=False):
             axes.plot(check.shown(name)[:count], np.arange(count) + offset, marker, label=name, markersize=4.5)
@@ -151,7 +149,7 @@ def plot_search(diagnostics: Diagnostics) -> Chart:
             axes.plot(
                 trials["states"][trials["chosen"]], excess[trials["chosen"]], "ko", markersize=10, fillstyle="none"
             )
-        axes.set(xlabel="states per latent", ylabel="BIC above the best")
+        axes.set(xlabel="mean states per latent", ylabel="BIC above the best")
         axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
 
     return _chart("BIC against cardinality, by district (the choice is ringed)", 3.2, draw)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import html
+import re
 import textwrap
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -15,7 +16,8 @@ STYLE = (
     ".causal-pp h4{margin:1.1em 0 .3em}.causal-pp p{margin:.3em 0;max-width:52em}"
     ".causal-pp table{border-collapse:collapse;margin:.4em 0;font-variant-numeric:tabular-nums}"
     ".causal-pp th,.causal-pp td{padding:.2em .9em .2em 0;text-align:left;border-bottom:1px solid #8884}"
-    ".causal-pp code{white-space:pre-wrap;overflow-wrap:anywhere}.causal-pp img{max-width:100%;display:block}"
+    ".causal-pp code{white-space:pre-wrap;overflow-wrap:anywhere}.causal-pp "
+    "img{max-width:100%;display:block;margin:.7em 0}"
 )
 
 
@@ -81,7 +83,7 @@ def _markup(part: Part) -> str:
             map(_markup, _omission(part))
         )
     if isinstance(part, Formula):
-        return f"<p>{_element('code', part.text)}</p>"
+        return "<p>" + re.sub(r"Σ_\{(.*?)\}", r"Σ<sub>\1</sub>", _element("code", part.text)) + "</p>"
     if isinstance(part, Image):
         encoded = base64.b64encode(part.draw().render("svg")).decode()
         return f'<img alt="{html.escape(part.description)}" src="data:image/svg+xml;base64,{encoded}">'
