@@ -86,7 +86,10 @@ class KernelExecutor:
             return work()
         threads, cores = _helpers(os.getpid())
         others = [threads.submit(work) for _ in range(1, min(cores, len(self._shards)))]
-        work()
+        try:
+            work()
+        finally:
+            list(waiting)  # After Ctrl-C, leave the helpers nothing more to start.
         for other in others:
             if not other.cancel():
                 other.result()

@@ -58,11 +58,11 @@ class Found:
     complete: bool = True
 
 
-def _used_parameters(candidate: Candidate, free: Sequence[str]) -> int:
-    """Free table entries that at least one observation is expected to fall on."""
-    distributions = candidate.layout.distributions(free)
-    used = np.concatenate([[0], np.cumsum(candidate.expected_counts[:, 0] > 1)])
-    return int((used[distributions.sum(1)] - used[distributions[:, 0]] - 1).clip(0).sum())
+def _used_parameters(candidate: Candidate, free: Sequence[str]) -> float:
+    """The free table entries in use. One that expects less than a whole observation counts in part."""
+    starts, lengths = candidate.layout.distributions(free).T
+    used = np.concatenate([[0], np.cumsum(candidate.expected_counts[:, 0].clip(max=1), dtype=np.float64)])
+    return float((used[starts + lengths] - used[starts]) @ (1 - 1 / lengths))
 
 
 def _free_tables(layout: Layout, settings: Settings) -> list[str]:

@@ -148,6 +148,11 @@ def test_to_scm_demands_its_assumptions(front_door):
         cp.fit(truth.text, worded).to_scm(coupling="monotone", latents="as_fitted")
 
 
+def test_a_coupling_does_not_make_up_for_a_world_without_rows(front_door):
+    scm = cp.fit("X -> Y", front_door[1], states={"X": [0, 1, 2, 3]}).to_scm(coupling="monotone")
+    assert scm.query("P(Y[X=0]=0, Y[X]=1)").unsupported.tolist() == [False, False, False, True]
+
+
 def test_reference_counterfactuals(reference):
     for case in json.loads((reference / "identification/counterfactuals.json").read_text()):
         text = question_text(*([(e["var"], e["do"], e["value"]) for e in case[part]] for part in ("event", "given")))

@@ -22,6 +22,7 @@ from causal_pp.inference.network import Mixture
 from causal_pp.inference.order import volume
 
 _ALWAYS_SHORT = 256
+_MOST_LONG = 8
 
 
 class _TooLong(Exception):
@@ -79,8 +80,13 @@ def _add_families(recipe: Recipe, component: Component, network: Mixture, margin
     members = [node.variable for node in component.nodes]
     hidden = [name for name in network.parents if name not in margins.tables]
     latents = Graph.directed(network.parents).ancestors(members, set(hidden)).difference(members)
-    atoms = component.binding | {name: Symbol(name, SUMMED, "") for name in latents}
-    for name in [*(latent for latent in hidden if latent in latents), *members]:
+    shared = {name: values[0] for name, values in component.values.items()}
+    shared |= {name: Symbol(name, SUMMED, "") for name in latents}
+    uses = [(name, shared) for name in hidden if name in latents]
+    uses += [
+        (n.variable, shared | {symbol.variable: symbol for symbol in (*n.parents, n.value)}) for n in component.nodes
+    ]
+    for name, atoms in uses:
         family, table = (*network.parents[name], name), network.tables[name][0]
         codes = np.indices(table.shape).reshape(table.ndim, -1)
         shown = [place for place, parent in enumerate(family[:-1]) if parent in margins.tables]
@@ -100,13 +106,14 @@ def _component_support(derivation: Derivation, grid: Grid, network: Mixture, mar
     for component in derivation.numerator.components:
         before = len(recipe.steps)
         try:
-            if len(margins.long & component.factor.levels[0][0]) > 8:  # Spare building a huge formula.
+            # Under a coupling there may be no formula at all, and a huge one is not worth building.
+            if not component.identified or len(margins.long & component.factor.levels[0][0]) > _MOST_LONG:
                 raise _TooLong
             recipe.add_component(component)
         except _TooLong:
             del recipe.steps[before:]
             _add_families(recipe, component, network, margins)
-            structural = True
+            structural = structural or component.identified
     return measure_support(derivation, grid, recipe, structural)
 
 
