@@ -141,8 +141,7 @@ class Derivation:
             return "0"
         if self.expression.size > MAX_PRINTED:
             return f"a formula that mentions variables over {MAX_PRINTED:,} times"
-        parts: list[Setting | Event] = [*(s for s in term.settings if s.world is None), *term.events]
-        stated = sorted({symbol_of(p, term): None for p in parts}, key=lambda s: s.kind == FIXED)
+        stated = sorted(self.worlds.stated, key=lambda s: s.kind == FIXED)
         free = self.diagram.graph.ordered(map(variable_of, self.expression.atoms.difference(stated)))
         printer = Printer(style, [*stated, *free])
         text = style.times.join([*map(printer.indicator, network.equalities), printer.product(self.expression)])

@@ -70,6 +70,7 @@ class Worlds:
     nodes: tuple[Node, ...]
     outcomes: tuple[Pair, ...]
     conditions: tuple[Pair, ...]
+    stated: tuple[Symbol, ...]  # Every value that the query names, whether or not it matters.
 
     def numerator(self) -> Network:
         """The outcomes and the conditions together."""
@@ -121,7 +122,8 @@ def parallel_worlds(graph: Graph, term: Probability) -> Worlds:
         for events in (term.outcomes, term.conditions)
     )
     ordered = sorted(nodes.values(), key=lambda node: (graph.position[node.variable], len(node.world), node.world))
-    worlds = Worlds(tuple(ordered), outcomes, conditions)
+    parts: list[Setting | Event] = [*(setting for setting in term.settings if setting.world is None), *term.events]
+    worlds = Worlds(tuple(ordered), outcomes, conditions, tuple({symbol_of(part, term): None for part in parts}))
     if conditions and term.counterfactual and worlds.denominator().impossible:
         raise CausalError(f"The conditions of {term} contradict each other, so they have probability zero.")
     return worlds
@@ -190,4 +192,5 @@ def without_irrelevant_conditions(graph: Graph, worlds: Worlds) -> Worlds:
         tuple(n._replace(parents=tuple(map(settled, n.parents))) for n in worlds.nodes if n.variable in kept),
         tuple((settled(value), target) for value, target in worlds.outcomes),
         tuple(pair for pair in worlds.conditions if pair[0].variable in kept),
+        worlds.stated,
     )

@@ -19,6 +19,8 @@ from causal_pp.inference.learner import DEFAULT_PRIOR, Learner, Settings, imposs
 
 JEFFREYS = 0.5
 _ROWS_THAT_HALVE_THE_PRIOR = 5
+# Centring 16 lanes takes a sixteenth of their variance, and refits do not show the prior's own bias.
+_OVERDISPERSION = 1.2
 _LOOSER = 2  # A draw's own noise is far larger than what EM leaves undone.
 
 
@@ -95,7 +97,7 @@ def draw_batches(
     prior = prior_vector(layout, settings).clip(min=DEFAULT_PRIOR if settings.prior == 0 else 0)
     batches = []
     for rng in map(np.random.default_rng, seeds):
-        weights = rng.standard_gamma(block.rows.weights[:, None], (len(block.rows), LANES))
+        weights = rng.standard_gamma(block.rows.weights[:, None] / _OVERDISPERSION, (len(block.rows), LANES))
         # Each row keeps its count on average over the lanes, which takes the noise out of the draws' mean.
         executor.weigh(weights * (block.rows.weights / weights.mean(1))[:, None])
         pseudo_counts = rng.standard_gamma(prior[:, None].astype(np.float32), (layout.size, LANES), dtype=np.float32)

@@ -94,6 +94,12 @@ def test_the_plug_in_is_the_textbook_calculation():
     np.testing.assert_allclose(answer.value, [0.832546, 0.778875], atol=1e-6)
 
 
+def test_the_plug_in_holds_every_value_that_its_formula_names():
+    rows = pd.DataFrame({"A": [0, 0, 1, 1], "B": [0, 1, 0, 1], "C": [0, 1, 1, 1], "Y": [0, 1, 1, 1]})
+    assert cp.identify("A -> B -> Y; C", "P(Y=1 | C=0)").formula == "P(Y=1 | C=0)"
+    assert cp.plug_in("A -> B -> Y; C", rows, "P(Y=1 | C=0)").value == 0
+
+
 def test_the_plug_in_renormalises_over_seen_contexts():
     rows = pd.DataFrame({"Z": [0, 0, 0, 1], "X": [0, 1, 1, 0], "Y": [0, 0, 1, 1], "n": [40, 10, 30, 20]})
     answer = cp.plug_in("Z -> X -> Y; Z -> Y", rows, "P(Y=1 | do(X))", weights="n", states={"X": [0, 1, 2]})

@@ -22,9 +22,7 @@ MAX_ANSWER_CELLS = 1 << 20
 
 def fixed_states(worlds: Worlds, domains: Domains) -> dict[Atom, int]:
     """The state of every fixed symbol in some worlds."""
-    symbols = {s for node in worlds.nodes for s in node.parents}
-    symbols.update(s for pair in worlds.outcomes + worlds.conditions for s in pair)
-    return {s: domains[s.variable].state(s.tag) for s in symbols if s.kind == FIXED}
+    return {s: domains[s.variable].state(s.tag) for s in worlds.stated if s.kind == FIXED}
 
 
 def equality_factors(

@@ -100,34 +100,30 @@ def combine_ranges(operator: str, first: Sequence[Array], second: Sequence[Array
     return lower, np.where(is_unbounded, np.inf, np.fmax.reduce(corners))
 
 
+def _stretched(ends: Array, others: Sequence[Array], where: Array) -> Array:
+    """A (lower, upper) pair, extended in some cells to hold another."""
+    return np.where(where, [np.minimum(ends[0], others[0]), np.maximum(ends[1], others[1])], ends)
+
+
 def _term_ranges(estimate: Estimate, level: float | None) -> tuple[Array, Array, Array]:
     """A term's (lower, upper) from its draws, the same allowing for unseen contexts, and its flags."""
     value, (low, high) = estimate.value, estimate.grid.limits
-    unseen = np.broadcast_to(estimate.support.unseen, value.shape)
-    lower = upper = value
-    if estimate.support is NO_DATA:
-        return np.array([value, value]), np.array([value, value]), unseen > 0
-    if level and estimate.draws is not None:
-        lower, upper = _bounded_interval(estimate.draws, level, (low, high))
+    unseen, ends = np.broadcast_to(estimate.support.unseen, value.shape), np.array([value, value])
     flagged = unseen > MOST_UNSEEN
+    if estimate.support is NO_DATA:
+        return ends, ends, flagged
+    if level and estimate.draws is not None:
+        ends = np.array(_bounded_interval(estimate.draws, level, (low, high)))
     if estimate.renormalised:
-        widened = (1 - unseen) * lower + unseen * low, (1 - unseen) * upper + unseen * high
+        widened = (1 - unseen) * ends + [unseen * low, unseen * high]
     else:
-        reach = flagged * unseen * (high - low)
-        widened = (
-            np.where(flagged, np.minimum(lower, value - reach), lower),
-            np.where(flagged, np.maximum(upper, value + reach), upper),
-        )
+        widened = _stretched(ends, [value - unseen * (high - low), value + unseen * (high - low)], flagged)
     spread = estimate.members if estimate.draws is None else estimate.draws
     if estimate.support.structural and spread is not None and len(spread) > 1:
         usual = _bounded_interval(spread, 0.95, (low, high))
         too_wide = usual[1] - usual[0] > WIDEST_STRUCTURAL * (high - low)
-        widened = (
-            np.where(too_wide, np.minimum(widened[0], usual[0]), widened[0]),
-            np.where(too_wide, np.maximum(widened[1], usual[1]), widened[1]),
-        )
-        flagged = flagged | too_wide
-    return np.array([lower, upper]), np.clip(widened, low, high), flagged
+        widened, flagged = _stretched(widened, usual, too_wide), flagged | too_wide
+    return ends, np.clip(widened, low, high), flagged
 
 
 def _contrast_range(

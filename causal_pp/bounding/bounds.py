@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import itertools
-from collections.abc import Iterable, Sequence
+import math
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
-from typing import Any, Unpack
+from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 
@@ -28,7 +28,6 @@ from causal_pp.identification.query import Query
 from causal_pp.identification.worlds import parallel_worlds
 from causal_pp.inference.counts import Array, Counts
 from causal_pp.inference.errors import CausalError, TooLargeError, listing, suggestion
-from causal_pp.inference.order import volume
 
 MAX_BOUNDED_CELLS = 1024
 _MOST_DRAWS, _FEWEST_DRAWS, _WEIGHTS_IN_ALL_DRAWS = 200, 20, 20_000_000
@@ -92,14 +91,11 @@ def _fitted_values(diagram: Diagram, dataset: Dataset, query: Query, seed: int) 
 
     try:
         network = fit(diagram, dataset, seed=seed, prior=0, latent_states=4, max_iterations=300).untruncated
-        values = []
+        values, graph = [], Graph.directed(network.parents)
         for coupling in COUPLINGS:
             terms = []
             for term in query.terms:
-                grid, worlds = (
-                    Grid(query, term, dataset.domains),
-                    parallel_worlds(Graph.directed(network.parents), term),
-                )
+                grid, worlds = Grid(query, term, dataset.domains), parallel_worlds(graph, term)
                 terms.append(grid.to_answer(Evaluator(worlds, grid, coupling).masses(network.tables).each()))
             values.append(query.combine(terms))
     except CausalError:
@@ -107,66 +103,98 @@ def _fitted_values(diagram: Diagram, dataset: Dataset, query: Query, seed: int) 
     return np.concatenate(values)
 
 
-def _bound_table(
-    diagram: Diagram,
-    dataset: Dataset,
-    query: Query,
-    trials: Sequence[Trial],
-    monotone: list[tuple[str, str]],
-    level: float | None,
-    seed: int,
-) -> Bounds:
-    axes = {name: dataset.domains[variable] for name, variable in query.axes.items()}
-    shape = [len(domain) for domain in axes.values()]
-    whole = _identified(diagram, dataset, query, level, seed)
-    if volume(range(len(shape)), dict(enumerate(shape))) > MAX_BOUNDED_CELLS and (
-        whole is None or np.any(whole.unseen)
-    ):
-        raise TooLargeError(f"{query} has over {MAX_BOUNDED_CELLS:,} cells to bound. Give some variables a value.")
-    rng, rows = (
-        np.random.default_rng(seed),
-        dataset.counts.distinct(
-            diagram.graph.ordered(
-                diagram.graph.ancestors([*query.variables, *(v for _, r in trials for v in r.columns)])
-            )
-        ),
-    )
-    draws = int(np.clip(_WEIGHTS_IN_ALL_DRAWS // len(rows), _FEWEST_DRAWS, _MOST_DRAWS)) if level else 0
-    studies = [Study(diagram.graph, own, randomised, draws, rng) for randomised, own in [((), rows), *trials]]
-    bounder, table, sharp = CellBounder(diagram, dataset.domains, studies, monotone), [], True
-    for place, labels in zip(np.ndindex(*shape), itertools.product(*(d.labels for d in axes.values())), strict=True):
-        cell = query.map(partial(lambda term, at: term.at(at), at=dict(zip(axes, map(str, labels), strict=True))))
-        answer, at = (whole, place) if whole or not axes else (_identified(diagram, dataset, cell, level, seed), ())
-        if answer and np.asarray(answer.unseen)[at] == 0:
-            value, lower, upper = (np.asarray(part)[at] for part in (answer.value, answer.lower, answer.upper))
-            table.append([value, value, np.fmin(lower, value), np.fmax(upper, value), False])
-            continue
-        (lower, upper), is_sharp = bounder.bound(cell)
-        low, high = (end[0] for end in bounder.limits(cell))
-        ends = np.clip(
-            [lower[0], upper[0], _with_uncertainty(lower, level, -1), _with_uncertainty(upper, level, 1)], low, high
+class _Cell(NamedTuple):
+    sample_lower: float
+    sample_upper: float
+    lower: float
+    upper: float
+    unsupported: bool = False
+    sharp: bool = True
+
+
+class _BoundedTable:
+    """The bounds of every cell of one query."""
+
+    def __init__(
+        self,
+        diagram: Diagram,
+        dataset: Dataset,
+        query: Query,
+        trials: Sequence[Trial],
+        monotone: list[tuple[str, str]],
+        level: float | None,
+        seed: int,
+    ) -> None:
+        self.diagram, self.dataset, self.query, self.level, self.seed = diagram, dataset, query, level, seed
+        self.trials, self.monotone = trials, monotone
+        self.axes = {name: dataset.domains[variable] for name, variable in query.axes.items()}
+        self.whole = _identified(diagram, dataset, query, level, seed)
+        graph, rng = diagram.graph, np.random.default_rng(seed)
+        named = [*query.variables, *(name for _, trial in trials for name in trial.columns)]
+        rows = dataset.counts.distinct(graph.ordered(graph.ancestors(named)))
+        draws = int(np.clip(_WEIGHTS_IN_ALL_DRAWS // len(rows), _FEWEST_DRAWS, _MOST_DRAWS)) if level else 0
+        studies = [Study(graph, own, randomised, draws, rng) for randomised, own in [((), rows), *trials]]
+        self.bounder = CellBounder(diagram, dataset.domains, studies, monotone)
+
+    def _range(self, cell: Query) -> _Cell:
+        (lower, upper), sharp = self.bounder.bound(cell)
+        low, high = (end[0] for end in self.bounder.limits(cell))
+        sample = np.sort(np.clip([lower[0], upper[0]], low, high))
+        moved = [_with_uncertainty(lower, self.level, -1), _with_uncertainty(upper, self.level, 1)]
+        wide = np.sort(np.clip(moved, low, high))
+        return _Cell(
+            sample[0], sample[1], wide[0], wide[1], sample[0] <= low + 1e-9 and sample[1] >= high - 1e-9, sharp
         )
-        table.append([*np.sort(ends[:2]), *np.sort(ends[2:]), ends[0] <= low + 1e-9 and ends[1] >= high - 1e-9])
-        sharp = sharp and is_sharp
-    columns = np.moveaxis(np.array(table, dtype=np.float64).reshape(*shape, 5), -1, 0) + 0.0
-    breaches = dict.fromkeys(polytope.breach for _, polytope, _ in bounder.polytopes.values() if polytope.breach)
-    notes = [
-        f"The sample breaks {b}. Noise explains that, so these are the bounds at the nearest compatible "
-        "distribution, with sampling uncertainty."
-        for b in breaches
-    ]
-    notes += [f"This assumes that raising {cause} never lowers {effect}." for cause, effect in monotone]
-    notes += ["Missing cells are taken at their worst."] * bool(dataset.missing_cells) + dataset.notes
-    sample_lower, sample_upper, lower, upper = (exposed(np.asarray(column)) for column in columns[:4])
-    return Bounds(
-        **{"query": query, "axes": axes, "lower": lower, "upper": upper, "level": level, "notes": tuple(notes)},
-        unsupported=exposed(np.asarray(columns[4] > 0)),
-        kind="sharp" if sharp else "outer",
-        sample_lower=sample_lower,
-        sample_upper=sample_upper,
+
+    def _cell(self, place: tuple[int, ...]) -> _Cell:
+        """A point if the cell is identifiable and its contexts have rows, and else a range."""
+        labels = {
+            name: str(domain.labels[state]) for (name, domain), state in zip(self.axes.items(), place, strict=True)
+        }
+        cell, answer = self.query.map(lambda term: term.at(labels)), self.whole
+        if answer is None and self.axes:
+            answer, place = _identified(self.diagram, self.dataset, cell, self.level, self.seed), ()
+        if answer is None or np.asarray(answer.unseen)[place] > 0:
+            return self._range(cell)
+        value, lower, upper = (np.asarray(part)[place] for part in (answer.value, answer.lower, answer.upper))
+        return _Cell(value, value, np.fmin(lower, value), np.fmax(upper, value))
+
+    def _notes(self) -> Iterator[str]:
+        for breach in dict.fromkeys(polytope.breach for _, polytope, _ in self.bounder.polytopes.values()):
+            if breach:
+                yield (
+                    f"The sample breaks {breach}. Noise explains that, so these are the bounds at the nearest "
+                    "compatible distribution, with sampling uncertainty."
+                )
+        yield from (f"This assumes that raising {cause} never lowers {effect}." for cause, effect in self.monotone)
+        if self.dataset.missing_cells:
+            yield "Missing cells are taken at their worst."
+        yield from self.dataset.notes
+
+    def _inner_values(self) -> Array | None:
         # Fitted models know nothing of trials or monotonicity, so their range need not lie within the bounds.
-        _fit_inner=(lambda: None) if trials or monotone else partial(_fitted_values, diagram, dataset, query, seed),
-    )
+        return (
+            None if self.trials or self.monotone else _fitted_values(self.diagram, self.dataset, self.query, self.seed)
+        )
+
+    def result(self) -> Bounds:
+        shape = [len(domain) for domain in self.axes.values()]
+        if math.prod(shape) > MAX_BOUNDED_CELLS and (self.whole is None or np.any(self.whole.unseen)):
+            raise TooLargeError(
+                f"{self.query} has over {MAX_BOUNDED_CELLS:,} cells to bound. Give some variables a value."
+            )
+        cells = [self._cell(place) for place in np.ndindex(*shape)]
+        columns = {name: exposed(np.reshape([getattr(c, name) for c in cells], shape)) for name in _Cell._fields[:-1]}
+        kind = "sharp" if all(cell.sharp for cell in cells) else "outer"
+        return Bounds(
+            query=self.query,
+            axes=self.axes,
+            level=self.level,
+            notes=tuple(self._notes()),
+            kind=kind,
+            _fit_inner=self._inner_values,
+            **columns,
+        )
 
 
 def bounds(
@@ -200,8 +228,8 @@ def bounds(
     diagram, question = prepare(diagram, query)
     dataset = read_data(data, diagram.observed, **options)
     trials, pairs = _read_trials(experiments, dataset, options), _read_monotone(monotone, diagram.graph, dataset)
-    run = partial(_bound_table, diagram, dataset, with_own_labels(question, dataset.domains), trials, pairs)
+    run = partial(_BoundedTable, diagram, dataset, with_own_labels(question, dataset.domains), trials, pairs)
     try:
-        return run(interval, as_seed(seed))
+        return run(interval, as_seed(seed)).result()
     except NeedsDraws:
-        return run(0.95, as_seed(seed))
+        return run(0.95, as_seed(seed)).result()

@@ -80,20 +80,21 @@ def model_treewidth(diagram: Diagram) -> int:
     return find_order([(), *((*family, v) for v, family in parents.items())], (), dict.fromkeys(parents, 2)).width
 
 
+def _products(derivation: Derivation) -> list[Product]:
+    """The expressions that the plug-in evaluates for one term."""
+    parts = derivation.numerator.components + derivation.denominator.components
+    return [derivation.textbook] if derivation.textbook else [component.expression for component in parts]
+
+
 def plug_in_on(
     diagram: Diagram, dataset: Dataset, query: Query, level: float | None, seed: int, most_entries: int = MAX_ENTRIES
 ) -> PlugInAnswer:
     """The plug-in answer, from data that are read already."""
     dataset.require_complete("The plug-in estimator")
     estimand = identify(diagram, with_own_labels(query, dataset.domains))
-    products = [d.textbook or d.numerator.expression for d in estimand.derivations]
-    products += [
-        c.expression
-        for d in estimand.derivations
-        if not d.textbook
-        for c in d.numerator.components + d.denominator.components
-    ]
-    used = {variable_of(atom) for product in products for term in product.terms() for atom in term.atoms}
+    used = {
+        variable_of(atom) for d in estimand.derivations for p in _products(d) for t in p.terms() for atom in t.atoms
+    }
     rows = dataset.counts.distinct(diagram.graph.ordered(used))
     smoothed = used if len(used) <= _MOST_SMOOTHED else query.variables
     empirical = Empirical(lambda _: rows, smoothed if level else ())
@@ -122,7 +123,8 @@ def plug_in_on(
         f"model has treewidth {width}."
     ]
     unseen = max(float(np.max(estimate.support.unseen)) for estimate in estimates)
-    notes += [f"Renormalised over the seen contexts, which leaves out up to {unseen:.1%} of the weight."] * (unseen > 0)
+    if unseen:
+        notes.append(f"Renormalised over the seen contexts, which leaves out up to {unseen:.1%} of the weight.")
     answer = assemble(estimates, level, [*notes, *dataset.notes])
     parts = {field.name: getattr(answer, field.name) for field in fields(answer)}
     return PlugInAnswer(**parts, treewidth=treewidth, hypertree_width=hypertree_width, model_treewidth=width)

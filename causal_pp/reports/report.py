@@ -61,8 +61,11 @@ class Report(Displayed):
         return self.obstacle is None
 
     def _warnings(self) -> list[str]:
-        warnings = ["the data contradict the diagram"] * (self.diagram_check.passed is False)
-        warnings += ["the cross-check disagrees"] * bool(self.cross_check and self.cross_check.agrees is False)
+        verdicts = {
+            "the data contradict the diagram": self.diagram_check.passed,
+            "the cross-check disagrees": self.cross_check and self.cross_check.agrees,
+        }
+        warnings = [warning for warning, verdict in verdicts.items() if verdict is False]
         return [f"Warning: {' and '.join(warnings)}, so this answer may be wrong. See below."] if warnings else []
 
     def sections(self) -> list[Section]:
@@ -76,8 +79,9 @@ class Report(Displayed):
         sections = [Section("Verdict", verdict), Section(f"Answer: {answer.title}", parts)]
         if self.model and self.model.fitted:
             lines = fit_lines(self.model, self.model.fitted)
-            was_searched = self.model.trace["district"].duplicated().any()
-            sections.append(Section("Fit", lines + [Image(self.model.plot_search, "The search")] * int(was_searched)))
+            if self.model.trace["district"].duplicated().any():
+                lines.append(Image(self.model.plot_search, "The search"))
+            sections.append(Section("Fit", lines))
         if self.cross_check:
             (check,) = self.cross_check.sections()
             sections.append(Section(check.title, [*check.parts, Image(self.cross_check.plot, "The estimators")]))
