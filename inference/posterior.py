@@ -19,6 +19,7 @@ from causal_pp.inference.learner import DEFAULT_PRIOR, Learner, Settings, imposs
 
 JEFFREYS = 0.5
 _ROWS_THAT_HALVE_THE_PRIOR = 5
+_FEW_CONTEXTS = 16
 # Centring 16 lanes takes a sixteenth of their variance, and refits do not show the prior's own bias.
 _OVERDISPERSION = 1.2
 _LOOSER = 2  # A draw's own noise is far larger than what EM leaves undone.
@@ -40,11 +41,11 @@ def prior_mean(pseudo_counts: Array, states: int) -> Array:
 def _one_pseudo_row(counts: Array) -> Array:
     """The default prior of a fully observed family: between uniform and the child's own frequencies.
 
-    With one context it is Jeffreys' for a binary variable. With many thin ones, a uniform prior
-    would pull their average towards the middle, by more than the interval's width.
+    With few contexts it is uniform, and so Jeffreys' for a binary variable. With many thin ones,
+    that would pull their average towards the middle, by more than the interval's width.
     """
     states = counts.shape[-1]
-    overall, uniform = counts.reshape(-1, states).sum(0), max((counts.size / states) ** -0.5, 0.1)
+    overall, uniform = counts.reshape(-1, states).sum(0), np.clip(_FEW_CONTEXTS * states / counts.size, 0.1, 1)
     return uniform / states + (1 - uniform) * overall / overall.sum()
 
 
@@ -58,7 +59,7 @@ def closed_form(block: Block, settings: Settings) -> tuple[Array, float]:
     counts = block.rows.dense([*parents, child])
     prior = settings.pseudo_counts(child, hidden=False)
     if settings.prior is None and child not in settings.priors:
-        prior = _one_pseudo_row(counts) / (1 + counts.sum(-1, keepdims=True) / _ROWS_THAT_HALVE_THE_PRIOR)
+        prior = _one_pseudo_row(counts) / (1 + (counts.sum(-1, keepdims=True) / _ROWS_THAT_HALVE_THE_PRIOR) ** 2)
     table = settings.known[child] if child in settings.known else prior_mean(counts + prior, counts.shape[-1])
     seen = counts > 0
     if not table[seen].all():
