@@ -90,9 +90,9 @@ def test_estimate_prints_one_json_object(run):
     )
     result = json.loads(out)
     assert code == 0 and result["identifiable"] and result["cross_check"]["agrees"]
-    assert [(row["treatment"], round(row["value"], 3)) for row in result["answer"]] == [
-        ("open", 0.832),
-        ("percutaneous", 0.779),
+    assert [(row["treatment"], round(row["value"], 4)) for row in result["answer"]] == [
+        ("open", 0.8325),
+        ("percutaneous", 0.7789),
     ]
     bounded = json.loads(run("estimate", INSTRUMENT, "lipid.csv", ACE, "--weights", "count", "--json")[1])
     assert (bounded["identifiable"], bounded["answer"][0]["value"], bounded["kind"]) == (False, None, "sharp")

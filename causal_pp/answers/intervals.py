@@ -60,17 +60,20 @@ def quantile_factor(level: float, draws: int) -> float:
     return float(special.stdtrit(draws - 1, (1 + level) / 2))
 
 
-def _bounded_interval(draws: Array, level: float, limits: tuple[float, float]) -> tuple[Array, Array]:
+def _bounded_interval(draws: Array, value: Array, level: float, limits: tuple[float, float]) -> tuple[Array, Array]:
     """The central interval of the beta distribution with the draws' mean and variance.
 
-    Two moments are steady from a few dozen draws, where the draws' own tails are not.
+    Two moments are steady from a few dozen draws, where the draws' own tails are not. The prior pulls
+    the draws away from the value, so the interval also holds the one centred on the value.
     """
     low, span = limits[0], (limits[1] - limits[0]) or 1.0
     scaled = (draws - low) / span
     mean, variance = scaled.mean(0).clip(1e-300, 1 - 1e-16), scaled.var(0, ddof=1)
     tail = special.ndtr(-quantile_factor(level, len(draws)))
     strength = (mean * (1 - mean) / np.maximum(variance, 1e-300) - 1).clip(0.05, 1e14)
-    ends = (special.betaincinv(mean * strength, (1 - mean) * strength, p) for p in (tail, 1 - tail))
+    own = np.clip((value - low) / span, 1e-300, 1 - 1e-16)
+    centres = ((tail, np.fmin(mean, own)), (1 - tail, np.fmax(mean, own)))
+    ends = (special.betaincinv(centre * strength, (1 - centre) * strength, p) for p, centre in centres)
     lower, upper = (low + span * np.where(variance > 1e-26, end, mean) for end in ends)
     return lower, upper
 
@@ -113,14 +116,14 @@ def _term_ranges(estimate: Estimate, level: float | None) -> tuple[Array, Array,
     if estimate.support is NO_DATA:
         return ends, ends, flagged
     if level and estimate.draws is not None:
-        ends = np.array(_bounded_interval(estimate.draws, level, (low, high)))
+        ends = np.array(_bounded_interval(estimate.draws, value, level, (low, high)))
     if estimate.renormalised:
         widened = (1 - unseen) * ends + [unseen * low, unseen * high]
     else:
         widened = _stretched(ends, [value - unseen * (high - low), value + unseen * (high - low)], flagged)
     spread = estimate.members if estimate.draws is None else estimate.draws
     if estimate.support.structural and spread is not None and len(spread) > 1:
-        usual = _bounded_interval(spread, 0.95, (low, high))
+        usual = _bounded_interval(spread, value, 0.95, (low, high))
         too_wide = usual[1] - usual[0] > WIDEST_STRUCTURAL * (high - low)
         widened, flagged = _stretched(widened, usual, too_wide), flagged | too_wide
     return ends, np.clip(widened, low, high), flagged
@@ -139,7 +142,7 @@ def _contrast_range(
             lower, upper = _ratio_interval(first.draws, second.draws, level)
         else:
             limits = (first.grid.limits[0] - second.grid.limits[1], first.grid.limits[1] - second.grid.limits[0])
-            lower, upper = _bounded_interval(first.draws - second.draws, level, limits)
+            lower, upper = _bounded_interval(first.draws - second.draws, value, level, limits)
     plain, widened = (combine_ranges(operator, list(ranges[0][n]), list(ranges[1][n])) for n in (0, 1))
     down, up = (np.nan_to_num(gap, posinf=np.inf).clip(0) for gap in (plain[0] - widened[0], widened[1] - plain[1]))
     return np.fmax(lower - down, np.fmin(lower, widened[0])), np.fmin(upper + up, np.fmax(upper, widened[1]))
