@@ -72,7 +72,6 @@ class KernelExecutor:
         """Set the rows' weights, as (row,) or (row, lane)."""
         for shard in self._shards:
             shard.weights[:] = weights.reshape(len(weights), -1)[shard.program.rows]
-            shard.weights[~shard.program.real] = 0
 
     def _run_all(self, parameters: Array) -> None:
         """Each thread takes the next shard, so that one held up by a busy core leaves its work to the rest."""

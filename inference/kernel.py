@@ -10,6 +10,7 @@ from __future__ import annotations
 import math
 from typing import Any
 
+import numpy as np
 from numba import njit
 
 from causal_pp.inference.lanes import LANES
@@ -25,63 +26,90 @@ from causal_pp.inference.vectors import (
     store,
 )
 
-ROWS_AT_ONCE = 4  # Four independent sums hide the latency of a multiply-add.
+RUNS = (4, 3, 2, 1)  # The numbers of cells that the kernel can sum at once.
 WRITE, ADD, RESCALE, UNSCALE, FINISH = range(5)
-# An instruction is (operation, cells, terms, table, then a base and a start for each operand).
-OPERATION, CELLS, TERMS, TABLE, FIRST, SECOND, THIRD = 0, 1, 2, 3, 4, 6, 8
+# An instruction is (operation, cells, terms, table, a base and a start for each operand, run, steps).
+# A contraction counts its cells in runs, and the steps are the bytes between two cells of a run.
+OPERATION, CELLS, TERMS, TABLE, FIRST, SECOND, THIRD, RUN, FIRST_STEP, THIRD_STEP = 0, 1, 2, 3, 4, 6, 8, 10, 11, 12
 _LN2 = math.log(2)
 
-_inner = njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, error_model="numpy", _nrt=False)
+_INNER = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "error_model": "numpy", "_nrt": False}
+_inner = njit(**_INNER)
 
 
-@_inner
-def _rows(code: Any, operand: int, index: Any, row: int, width: int) -> tuple[int, int, int, int]:
-    base, at = code[operand], max(code[operand + 1] + row, 0)
-    return (
-        (base + index[at]) * width,
-        (base + index[at + 1]) * width,
-        (base + index[at + 2]) * width,
-        (base + index[at + 3]) * width,
-    )
+@njit(forceinline=True, **_INNER)
+def _at(array: Any, place: int) -> int:
+    """An unsigned index spares Numba's test for a negative one."""
+    return array[np.uint64(place)]
+
+
+@njit(forceinline=True, **_INNER)
+def _contract_runs(job: Any, run: int, terms: int) -> None:
+    """first[cell] = (or +=) the sum over terms of second[cell, term] * third[cell, term].
+
+    A run of cells that share their `second` is summed at once, in registers. Each caller gives `run`
+    as a constant, so the tests on it compile away. Sums start from `tiny`, which keeps slow denormal
+    numbers out at no cost.
+    """
+    pool, code, index, tables, begin, end, tiny = job
+    width, floor = LANES * pool.itemsize, like(pool, tiny)
+    add, o_step, b_step = code[OPERATION] == ADD, code[FIRST_STEP], code[THIRD_STEP]
+    run_table, term_table = code[TABLE], code[TABLE] + 3 * code[CELLS]
+    o_base, a_base, b_base = code[FIRST], code[SECOND], code[THIRD]
+    o_start, a_start, b_start = code[FIRST + 1], code[SECOND + 1], code[THIRD + 1]
+    for row in range(begin, end):
+        o_row = (o_base + _at(index, o_start + row)) * width
+        a_row = (a_base + _at(index, a_start + row)) * width
+        b_row = (b_base + _at(index, b_start + row)) * width
+        at = run_table
+        while at < term_table:
+            o, a, b = o_row + _at(tables, at), a_row + _at(tables, at + 1), b_row + _at(tables, at + 2)
+            at += 3
+            s0 = s1 = s2 = s3 = floor
+            if add:
+                s0 = load(pool, o, 0)
+                s1 = load(pool, o, o_step) if run > 1 else floor
+                s2 = load(pool, o, 2 * o_step) if run > 2 else floor
+                s3 = load(pool, o, 3 * o_step) if run > 3 else floor
+            for term in range(terms):
+                i = a + _at(tables, term_table + 2 * term) if term else a
+                j = b + _at(tables, term_table + 2 * term + 1) if term else b
+                shared = load(pool, i, 0)
+                s0 = multiply_add(shared, load(pool, j, 0), s0)
+                if run > 1:
+                    s1 = multiply_add(shared, load(pool, j, b_step), s1)
+                if run > 2:
+                    s2 = multiply_add(shared, load(pool, j, 2 * b_step), s2)
+                if run > 3:
+                    s3 = multiply_add(shared, load(pool, j, 3 * b_step), s3)
+            store(pool, o, 0, s0)
+            if run > 1:
+                store(pool, o, o_step, s1)
+            if run > 2:
+                store(pool, o, 2 * o_step, s2)
+            if run > 3:
+                store(pool, o, 3 * o_step, s3)
 
 
 @_inner
 def _contract(pool: Any, code: Any, index: Any, tables: Any, begin: int, end: int, tiny: float) -> None:
-    """first[cell] = (or +=) the sum over terms of second[cell, term] * third[cell, term].
-
-    Sums start from `tiny`, which keeps slow denormal numbers out at no cost.
-    """
-    width, floor = LANES * pool.itemsize, like(pool, tiny)
-    cells, terms, add = code[CELLS], code[TERMS], code[OPERATION] == ADD
-    cell_table = max(code[TABLE], 0)
-    term_table = cell_table + 3 * max(cells, 0)
-    for row in range(begin, end, ROWS_AT_ONCE):
-        o0, o1, o2, o3 = _rows(code, FIRST, index, row, width)
-        a0, a1, a2, a3 = _rows(code, SECOND, index, row, width)
-        b0, b1, b2, b3 = _rows(code, THIRD, index, row, width)
-        for cell in range(cells):
-            at = cell_table + 3 * cell
-            o, a, b = tables[at], tables[at + 1], tables[at + 2]
-            s0 = multiply_add(load(pool, a0, a), load(pool, b0, b), floor)
-            s1 = multiply_add(load(pool, a1, a), load(pool, b1, b), floor)
-            s2 = multiply_add(load(pool, a2, a), load(pool, b2, b), floor)
-            s3 = multiply_add(load(pool, a3, a), load(pool, b3, b), floor)
-            for term in range(1, terms):
-                i, j = a + tables[term_table + 2 * term], b + tables[term_table + 2 * term + 1]
-                s0 = multiply_add(load(pool, a0, i), load(pool, b0, j), s0)
-                s1 = multiply_add(load(pool, a1, i), load(pool, b1, j), s1)
-                s2 = multiply_add(load(pool, a2, i), load(pool, b2, j), s2)
-                s3 = multiply_add(load(pool, a3, i), load(pool, b3, j), s3)
-            if add:  # In turn, because two rows may add to the same cell.
-                store(pool, o0, o, load(pool, o0, o) + s0)
-                store(pool, o1, o, load(pool, o1, o) + s1)
-                store(pool, o2, o, load(pool, o2, o) + s2)
-                store(pool, o3, o, load(pool, o3, o) + s3)
-            else:
-                store(pool, o0, o, s0)
-                store(pool, o1, o, s1)
-                store(pool, o2, o, s2)
-                store(pool, o3, o, s3)
+    """Pick the copy of the loop that is compiled for this shape. The commonest have fixed terms too."""
+    job, run, terms = (pool, code, index, tables, begin, end, tiny), code[RUN], code[TERMS]
+    one, two, three, four = np.int64(1), np.int64(2), np.int64(3), np.int64(4)  # One signature, not one for each.
+    if run == 4 and terms == 4:
+        _contract_runs(job, four, four)
+    elif run == 4 and terms == 1:
+        _contract_runs(job, four, one)
+    elif run == 4:
+        _contract_runs(job, four, terms)
+    elif run == 3 and terms == 1:
+        _contract_runs(job, three, one)
+    elif run == 3:
+        _contract_runs(job, three, terms)
+    elif run == 2:
+        _contract_runs(job, two, terms)
+    else:
+        _contract_runs(job, one, terms)
 
 
 @_inner
@@ -128,13 +156,13 @@ def run(
     """Run a shard's stages. Each is (first instruction, last, rows, rows in a tile, first weight).
 
     The pool starts with the parameters, and their gradient follows. `cleared` vectors of
-    gradients start from zero. Row logs go to `logs`, and their weighted sum to `total`.
+    gradients start from `tiny`. Row logs go to `logs`, and their weighted sum to `total`.
     """
     width, size = LANES * pool.itemsize, len(parameters)
     for at in range(size):
         store(pool, at * width, 0, load(parameters, at * width, 0))
     for at in range(size, size + cleared):
-        store(pool, at * width, 0, 0.0)
+        store(pool, at * width, 0, tiny)
     store(total, 0, 0, 0.0)
     for stage in range(len(stages)):
         rows, tile = stages[stage, 2], stages[stage, 3]

@@ -6,6 +6,7 @@ through the whole tree in small tiles, which keeps their intermediate results in
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -15,14 +16,14 @@ import numpy as np
 
 from causal_pp.inference.block import Layout
 from causal_pp.inference.counts import Array
-from causal_pp.inference.kernel import ADD, FINISH, RESCALE, ROWS_AT_ONCE, UNSCALE, WRITE
+from causal_pp.inference.kernel import ADD, FINISH, RESCALE, RUNS, UNSCALE, WRITE
 from causal_pp.inference.order import volume
 from causal_pp.inference.plan import Node, Piece
 
 # Six probabilities of one in a million still multiply to a normal single-precision number.
 _MAX_DEPTH = 6
-_TILE_CELLS = 6000
-_MAX_TILE = 128
+_TILE_CELLS = 24_000
+_MIN_TILE, _MAX_TILE = 4, 128
 
 
 @dataclass(frozen=True)
@@ -36,8 +37,7 @@ class Program:
     pool_size: int
     cleared: int
     constants: list[tuple[int, Array]]
-    rows: Array  # The block's row behind each slot. Padding repeats a row, and is not `real`.
-    real: Array
+    rows: Array  # The block's row behind each slot.
 
 
 @dataclass(frozen=True)
@@ -49,10 +49,6 @@ class _Operand:
 
 def _strides(axes: Sequence[str], sizes: Mapping[str, int]) -> dict[str, int]:
     return {axis: volume(axes[position + 1 :], sizes) for position, axis in enumerate(axes)}
-
-
-def _padded(rows: Array) -> Array:
-    return np.concatenate([rows, np.repeat(rows[-1:], -len(rows) % ROWS_AT_ONCE)])
 
 
 @lru_cache(maxsize=1024)
@@ -88,7 +84,7 @@ class _Assembler:
     def shared_cells(self, node: Node) -> int:
         if not node.operands or node.examples is None:
             return 0
-        return len(_padded(node.examples)) * volume(node.axes, self.sizes)
+        return len(node.examples) * volume(node.axes, self.sizes)
 
     def allocate(self, cells: int) -> int:
         self.top += cells
@@ -105,22 +101,34 @@ class _Assembler:
         self.index_size += len(offsets)
         return self.index_size - len(offsets)
 
+    def longest_run(self, out: _Operand, a: _Operand, b: _Operand) -> tuple[int, str | None]:
+        """The most cells along one axis that can share a value of `a`, and that axis."""
+        own = (axis for axis in reversed(list(out.strides)) if axis in b.strides and axis not in a.strides)
+        options = [(next(run for run in RUNS if self.sizes[axis] % run == 0), axis) for axis in own]
+        return max(options, key=lambda option: option[0], default=(1, None))
+
     def contract(self, operation: int, out: _Operand, a: _Operand, b: _Operand) -> None:
-        kept = tuple(out.strides)
-        summed = tuple(axis for axis in {**a.strides, **b.strides} if axis not in out.strides)
+        if self.longest_run(out, b, a)[0] > self.longest_run(out, a, b)[0]:
+            a, b = b, a
+        run, along = self.longest_run(out, a, b)
+        step = {axis: run if axis == along else 1 for axis in {**out.strides, **a.strides, **b.strides}}
         key = tuple(
-            (tuple(self.sizes[x] for x in axes), tuple(tuple(o.strides.get(x, 0) for x in axes) for o in among))
-            for axes, among in ((kept, (out, a, b)), (summed, (a, b)))
+            (
+                tuple(self.sizes[x] // step[x] for x in axes),
+                tuple(tuple(o.strides.get(x, 0) * step[x] for x in axes) for o in among),
+            )
+            for axes, among in ((out.strides, (out, a, b)), ([x for x in step if x not in out.strides], (a, b)))
         )
         if key not in self.known_tables:
             self.known_tables[key] = self.table_size
             self.tables += [_offsets(*part) * self.width for part in key]
             self.table_size += len(self.tables[-1]) + len(self.tables[-2])
-        shape = (volume(kept, self.sizes), volume(summed, self.sizes), self.known_tables[key])
-        self.codes.append((operation, *shape, out.base, out.start, a.base, a.start, b.base, b.start))
+        shape = (*(math.prod(lengths) for lengths, _ in key), self.known_tables[key])
+        steps = (o.strides[along] * self.width if along else 0 for o in (out, b))
+        self.codes.append((operation, *shape, out.base, out.start, a.base, a.start, b.base, b.start, run, *steps))
 
     def per_row(self, operation: int, cells: int, first: int, second: int) -> None:
-        self.codes.append((operation, cells, 0, 0, first, 0, second, 0, self.exponents, 0))
+        self.codes.append((operation, cells, 0, 0, first, 0, second, 0, self.exponents, 0, 1, 0, 0))
 
     def end_stage(self, rows: int, tile: int) -> None:
         first = self.stages[-1][1] if self.stages else 0
@@ -132,10 +140,10 @@ class _PieceCompiler:
 
     def __init__(self, assembler: _Assembler, piece: Piece) -> None:
         self.out, self.piece, self.sizes = assembler, piece, assembler.sizes
-        self.rows = _padded(np.arange(len(piece.rows)))
+        self.rows = np.arange(len(piece.rows))
         self.by_row = [n for n, node in enumerate(piece.nodes) if node.examples is None]
         per_row = sum(self.cells(number) + 1 for number in self.by_row)
-        self.tile = min(max(_TILE_CELLS // per_row // ROWS_AT_ONCE, 1) * ROWS_AT_ONCE, _MAX_TILE)
+        self.tile = min(max(_TILE_CELLS // per_row, _MIN_TILE), _MAX_TILE)
         self.values: dict[int, _Operand] = {}
         self.gradients: dict[int, _Operand] = {}
         self.shared_at: dict[int, int] = {}
@@ -177,8 +185,8 @@ class _PieceCompiler:
         base = self.spare[cells].pop() if self.spare[cells] else self.out.allocate(self.tile * cells)
         return _Operand(base, self.tile_starts[cells], _strides(self.piece.nodes[number].axes, self.sizes))
 
-    def forward_shared(self, number: int, examples: Array) -> _Operand:
-        node, rows = self.piece.nodes[number], _padded(examples)
+    def forward_shared(self, number: int, rows: Array) -> _Operand:
+        node = self.piece.nodes[number]
         for operand in node.operands:
             self.read(operand, rows)
         self.shared_at[number] = self.out.next_shared
@@ -221,7 +229,7 @@ class _PieceCompiler:
     def compile(self) -> None:
         self.out.top = self.out.scratch
         shared = [
-            (number, self.forward_shared(number, node.examples), len(_padded(node.examples)))
+            (number, self.forward_shared(number, node.examples), len(node.examples))
             for number, node in enumerate(self.piece.nodes)
             if node.operands and node.examples is not None
         ]
@@ -250,6 +258,5 @@ def compile_shard(layout: Layout, pieces: Sequence[Piece], width: int, gradient:
         out.pool_size,
         layout.size + out.shared_size if gradient else 0,
         out.constants,
-        np.concatenate([_padded(piece.rows) for piece in pieces]),
-        np.concatenate([np.arange(len(_padded(piece.rows))) < len(piece.rows) for piece in pieces]),
+        np.concatenate([piece.rows for piece in pieces]),
     )
