@@ -31,7 +31,8 @@ _MAX_SHARDS = 16
 _MAX_PIECES = 2048
 MAX_CELLS = 1 << 25  # Vectors of parameters and intermediate results.
 MAX_WORK = 1e12  # Vector multiply-adds in the forward passes of one fit: about half an hour.
-_WORK_PER_FAMILY_PLANNED = 40_000
+_WORK_PER_FAMILY_PLANNED = 4000
+_WORTH_A_SPLIT = 0.92  # The share of the work that a split of the rows may leave.
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,6 +103,10 @@ def _scopes(block: Block, opened: Sequence[str]) -> list[tuple[str, ...]]:
 
 def _row_work(block: Block, rows: Array, sizes: Mapping[str, int]) -> int:
     return find_order([*_scopes(block, _open_variables(block, rows)), ()], (), sizes).work
+
+
+def _total_work(block: Block, groups: Sequence[Array], sizes: Mapping[str, int]) -> int:
+    return sum(len(rows) * _row_work(block, rows, sizes) for rows in groups)
 
 
 def _leaves(block: Block, rows: Array) -> list[Node]:
@@ -185,18 +190,21 @@ def _groups_by_gaps(block: Block, everything: Array, sizes: Mapping[str, int]) -
     if not gaps:
         return [everything]
     patterns, _ = group(gaps, len(block.rows))
-    overhead = _WORK_PER_FAMILY_PLANNED * len(block.parents) / 10
+    overhead = _WORK_PER_FAMILY_PLANNED * len(block.parents)
     least = find_order([*_scopes(block, block.hidden), ()], (), sizes).work
     complete = ~np.any([gap for gap, _ in gaps], axis=0)[everything]
     groups, waiting = [everything[complete]], [everything[~complete]] * (not complete.all())
     while waiting:
         rows = waiting.pop()
         kinds, work = np.unique(patterns[rows]), _row_work(block, rows, sizes)
-        if len(kinds) == 1 or work < 40 * least or work * len(rows) < overhead:
-            groups.append(rows)
-        else:
-            lower = patterns[rows] < kinds[len(kinds) // 2]
-            waiting += [rows[lower], rows[~lower]]
+        if len(kinds) > 1 and work * len(rows) > overhead:
+            lower = patterns[rows] <= min(np.median(patterns[rows]), kinds[-2])
+            halves = [rows[lower], rows[~lower]]
+            # A split that saves little still opens the way to others, where the work is far above the least.
+            if work > 40 * least or _total_work(block, halves, sizes) + overhead < _WORTH_A_SPLIT * work * len(rows):
+                waiting += halves
+                continue
+        groups.append(rows)
         if len(groups) > _MAX_PIECES:
             raise TooLargeError(
                 f"The missing cells of {listing(sorted(block.rows.incomplete))} tie too many variables "
@@ -208,7 +216,7 @@ def _groups_by_gaps(block: Block, everything: Array, sizes: Mapping[str, int]) -
 def plan_block(block: Block, sizes: Mapping[str, int], subset: Array | None = None) -> Plan:
     """Plan the likelihood of a block's rows, or of some, for hidden variables of about these sizes."""
     groups = _groups_by_gaps(block, np.arange(len(block.rows)) if subset is None else subset, sizes)
-    work = sum(len(rows) * _row_work(block, rows, sizes) for rows in groups)
+    work = _total_work(block, groups, sizes)
     wanted = min(work // _WORK_PER_SHARD, max(2, sum(map(len, groups)) // _ROWS_PER_SHARD), _MAX_SHARDS)
     count = 2 ** (max(wanted, 1).bit_length() - 1)
     shards: list[list[Piece]] = [[] for _ in range(count)]
