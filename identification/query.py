@@ -175,10 +175,11 @@ class Query:
         if len(terms) == 1 and isinstance(terms[0], str | Query):
             parsed = _parse(terms[0]) if isinstance(terms[0], str) else terms[0]
             terms, operator = parsed.terms, parsed.operator
-        for term in terms:
-            if not isinstance(term, Probability):
-                raise CausalError(f"A query is text, such as 'P(Y | do(X))', not {term!r}.")
-            _check(term)
+        else:
+            for term in terms:
+                if not isinstance(term, Probability):
+                    raise CausalError(f"A query is text, such as 'P(Y | do(X))', not {term!r}.")
+                _check(term)
         object.__setattr__(self, "terms", terms)
         object.__setattr__(self, "operator", operator)
 
@@ -201,7 +202,8 @@ class Query:
 
     def map(self, change: Callable[[Probability], Probability]) -> Query:
         """The query with each term changed."""
-        return Query(*map(change, self.terms), operator=self.operator)
+        terms = tuple(map(change, self.terms))
+        return self if terms == self.terms else Query(*terms, operator=self.operator)
 
     def combine(self, values: Sequence[Any]) -> Any:
         """The query's value, from its terms' arrays."""

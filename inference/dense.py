@@ -14,7 +14,7 @@ from causal_pp.inference.order import Axes, Order, find_order, volume
 MAX_CELLS = 1 << 26  # In one intermediate table.
 MAX_WORK = 2e10  # Multiply-adds, over the whole batch.
 _CELLS_AT_ONCE = 1 << 18
-_TINY = 8192
+_TINY = 2048
 _STEPS_BETWEEN_RESCALES = 8
 
 
@@ -53,8 +53,9 @@ def _summed_to(factor: Factor, wanted: Sequence[Any]) -> Factor:
 def _pair(a: Factor, b: Factor, keep: Axes, sizes: Mapping[Any, int]) -> Factor:
     """One contraction: a plain loop if it is tiny, and else a batched matrix product."""
     number = {axis: place for place, axis in enumerate(a.axes + b.axes, start=1)}
-    if a.values.size * b.values.size <= _TINY and len(a.axes + b.axes) < 50:
-        own, other, kept = ([0, *map(number.__getitem__, axes)] for axes in (a.axes, b.axes, keep))
+    if volume(number, sizes) * max(len(a.values), len(b.values)) <= _TINY and len(a.axes + b.axes) < 50:
+        label = number.__getitem__
+        own, other, kept = (0, *map(label, a.axes)), (0, *map(label, b.axes)), (0, *map(label, keep))
         return Factor(keep, np.einsum(a.values, own, b.values, other, kept))
     a, b = _summed_to(a, b.axes + keep), _summed_to(b, a.axes + keep)
     if a.values.size < b.values.size:
@@ -83,12 +84,11 @@ def _padded(factors: Sequence[Factor]) -> list[Factor]:
 
 def plan(factors: Sequence[Factor], keep: Sequence[Any]) -> Order:
     """The order and the cost of a contraction, for one member of the batch."""
-    return find_order(
-        [factor.axes for factor in _padded(factors)],
-        set(keep),
-        _sizes(factors),
-        max(len(f.values) for f in _padded(factors)) - 1,
-    )
+    return _plan(_padded(factors), keep, _sizes(factors))
+
+
+def _plan(factors: Sequence[Factor], keep: Sequence[Any], sizes: Mapping[Any, int]) -> Order:
+    return find_order([f.axes for f in factors], set(keep), sizes, max(len(f.values) for f in factors) - 1)
 
 
 def _run(factors: list[Factor], order: Order, keep: Sequence[Any], sizes: Mapping[Any, int]) -> tuple[Array, Array]:
@@ -108,7 +108,7 @@ def _run(factors: list[Factor], order: Order, keep: Sequence[Any], sizes: Mappin
         operands[len(depths)] = result
         depths.append(depth)
     values = aligned(operands.popitem()[1], keep)
-    return values, np.broadcast_to(log_scale, len(values))
+    return values, log_scale + np.zeros(len(values))
 
 
 def contract_scaled(factors: Sequence[Factor], keep: Sequence[Any]) -> tuple[Array, Array]:
@@ -117,14 +117,16 @@ def contract_scaled(factors: Sequence[Factor], keep: Sequence[Any]) -> tuple[Arr
     Returns (batch, *keep) values, and for each member of the batch the log of the factor that
     they must be multiplied by. An axis that no factor has gets length 1.
     """
-    order, sizes, factors = plan(factors, keep), _sizes(factors), _padded(factors)
-    batch = max(len(factor.values) for factor in factors)
+    sizes, factors = _sizes(factors), _padded(factors)
+    order, batch = _plan(factors, keep, sizes), max(len(factor.values) for factor in factors)
     if order.largest > MAX_CELLS or order.work * batch > MAX_WORK:
         raise TooLargeError(
             f"Exact elimination needs a table of {order.largest:,} cells and {order.work * batch:.1e} operations. "
             f"The limits are {MAX_CELLS:,} and {MAX_WORK:.0e}. Ask about fewer variables, or give them values."
         )
     stride = max(_CELLS_AT_ONCE // order.largest, 1)
+    if stride >= batch:
+        return _run(factors, order, keep, sizes)
     parts = [
         _run(
             [f if len(f.values) == 1 else Factor(f.axes, f.values[at : at + stride]) for f in factors],

@@ -9,17 +9,17 @@ from collections import Counter
 from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import opt_einsum
 
 Axes = tuple[Any, ...]
-_CELLS_WORTH_A_PLAN = 1000  # For each factor.
+_CELLS_WORTH_A_PLAN = 3000  # For each factor.
+_MOST_NEIGHBOURS_SCORED = 64
 _WORTH_A_SECOND_LOOK = 400_000
 
 
-@dataclass(frozen=True)
-class Step:
+class Step(NamedTuple):
     """Contract two operands into one with these axes. Results are numbered after the inputs."""
 
     left: int
@@ -60,10 +60,12 @@ def _priced(
         axes = tuple([axis for axis in joined if uses[axis] > 1])
         operands.append(axes)
         steps.append(Step(left, right, axes))
-        work += volume(joined, sizes)
+        work += (cells := volume(joined, sizes))
         if work > most:
             break
-        largest, width = max(largest, volume(axes, sizes)), max(width, len(joined) - 1)
+        if cells > largest:
+            largest = max(largest, volume(axes, sizes))
+        width = max(width, len(joined) - 1)
     return Order(tuple(steps), work, largest, width)
 
 
@@ -73,53 +75,65 @@ def _greedy_pairs(inputs: Sequence[Axes], keep: Collection[Any], sizes: Mapping[
     return [pair for pair in path if len(pair) == 2]
 
 
+def _elimination_order(
+    inputs: Sequence[Axes], keep: Collection[Any], sizes: Mapping[Any, int], by_fill: bool
+) -> list[Any]:
+    """Next take the variable with the least fill, or with the smallest bucket."""
+    near: dict[Any, set[Any]] = {axis: set() for axis in sizes}
+    for axes in inputs:
+        for axis in axes:
+            near[axis].update(axes)
+
+    def score(axis: Any) -> tuple[float, int, Any]:
+        around = near[axis]
+        if len(around) >= _MOST_NEIGHBOURS_SCORED:
+            return math.inf, len(around), axis
+        fill = sum([len(around - near[other]) for other in around]) if by_fill else 0
+        return fill, volume(around, sizes), axis
+
+    scores = {axis: score(axis) for axis in sizes if axis not in keep}
+    queue, order = sorted(scores.values()), []
+    while scores:
+        entry = heapq.heappop(queue)
+        axis = entry[2]
+        if scores.get(axis) is entry:
+            order.append(axis)
+            del scores[axis]
+            around = near[axis] - {axis}
+            for other in around:
+                near[other] |= around
+                near[other].remove(axis)
+            for other in around & scores.keys():
+                scores[other] = entry = score(other)
+                heapq.heappush(queue, entry)
+    return order
+
+
 def _elimination_pairs(
     inputs: Sequence[Axes], keep: Collection[Any], sizes: Mapping[Any, int], by_fill: bool
 ) -> list[tuple[int, int]]:
-    """Bucket elimination, next taking the variable with the least fill or the smallest bucket."""
-    scopes = {number: set(axes) for number, axes in enumerate(inputs)}
-    holders: dict[Any, set[int]] = {axis: set() for axis in sizes}
-    near: dict[Any, set[Any]] = {axis: set() for axis in sizes}
-    for number, scope in scopes.items():
-        for axis in scope:
-            holders[axis].add(number)
-            near[axis] |= scope
-    logs = {axis: math.log(size) for axis, size in sizes.items()}
+    """Bucket elimination: a factor waits in the bucket of its first variable to go, and small ones join first."""
+    order = _elimination_order(inputs, keep, sizes, by_fill)
+    last = len(order)
+    turn = dict.fromkeys(keep, last) | {axis: place for place, axis in enumerate(order)}
+    buckets: list[list[tuple[int, int, Collection[Any]]]] = [[] for _ in range(last + 1)]
     pairs: list[tuple[int, int]] = []
 
-    def score(axis: Any) -> tuple[float, float, Any]:
-        around = near[axis]
-        fill = sum(len(around - near[other]) for other in around) if by_fill and len(around) < 64 else 0
-        return (fill if len(around) < 64 else math.inf), round(sum(logs[a] for a in around), 9), axis
+    def put(number: int, axes: Collection[Any]) -> None:
+        buckets[min(map(turn.__getitem__, axes)) if axes else last].append((volume(axes, sizes), number, axes))
 
-    def join(numbers: Iterable[int]) -> int:
-        first, *rest = sorted(numbers, key=lambda number: (volume(scopes[number], sizes), number))
-        for number in rest:
-            merged = len(inputs) + len(pairs)
-            pairs.append((first, number))
-            scopes[merged] = scopes.pop(first) | scopes.pop(number)
-            for axis in scopes[merged]:
-                holders[axis] -= {first, number}
-                holders[axis].add(merged)
-            first = merged
-        return first
-
-    scores = {axis: score(axis) for axis in sizes if axis not in keep}
-    queue = sorted(scores.values())
-    while queue:
-        entry = heapq.heappop(queue)
-        axis = entry[2]
-        if scores.get(axis) != entry:
-            continue
-        del scores[axis]
-        scopes[join(holders[axis])].discard(axis)
-        around = near.pop(axis) - {axis}
-        for other in around:
-            near[other] = (near[other] | around) - {axis}
-        for other in around & scores.keys():
-            scores[other] = score(other)
-            heapq.heappush(queue, scores[other])
-    join(list(scopes))
+    for number, axes in enumerate(inputs):
+        put(number, axes)
+    for place, bucket in enumerate(buckets):
+        (_, joined, first), *rest = sorted(bucket)
+        scope = set(first)
+        for _, number, others in rest:
+            pairs.append((joined, number))
+            joined = len(inputs) + len(pairs) - 1
+            scope.update(others)
+        if place < last:
+            scope.remove(order[place])
+            put(joined, scope)
     return pairs
 
 
@@ -148,13 +162,13 @@ def find_order(inputs: Sequence[Axes], keep: Collection[Any], sizes: Mapping[Any
         )
         if sweep.work <= most:
             return sweep
-    names = list(dict.fromkeys(axis for axes in inputs for axis in axes))
+    names = list(dict.fromkeys(itertools.chain(*inputs)))
     number = {axis: position for position, axis in enumerate(names)}
     order = _best_order(
-        tuple(tuple(number[axis] for axis in axes) for axes in inputs),
+        tuple([tuple(map(number.__getitem__, axes)) for axes in inputs]),
         tuple(number[axis] for axis in names if axis in keep),
         tuple(sizes[axis] for axis in names),
         repeats,
     )
-    steps = tuple(Step(s.left, s.right, tuple(names[axis] for axis in s.axes)) for s in order.steps)
+    steps = tuple([Step(left, right, tuple(map(names.__getitem__, axes))) for left, right, axes in order.steps])
     return Order(steps, order.work, order.largest, order.width)
