@@ -79,6 +79,8 @@ def test_every_kind_of_table_gives_the_same(tmp_path):
         (CLEAN + "Total,Total,12\n", "'Total'.*last row"),
         (CLEAN + "Source: a survey,,1\n", "otherwise empty"),
         (CLEAN + "Total,,12\n", "'Total'.*note or a total"),
+        (CLEAN + "1,,12\n", "last row .* sum of the others"),
+        ("id,dose,état,count\n1,1,no,3\n2,2,yes,4\nTotal,3,,7\n\n", "last row .* marked 'Total'"),
         ("dose,état,dose,count\n1,no,2,1\n", "duplicate headers for 'dose'"),
         (CLEAN.replace("dose", "doses"), "no column 'dose'. Did you mean 'doses'"),
         (CLEAN.replace("count", "n"), "no count column 'count'"),

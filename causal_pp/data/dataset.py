@@ -12,14 +12,13 @@ import numpy as np
 from causal_pp.data.bins import binned_domain, cut
 from causal_pp.data.columns import MISSING_MARKS, Cells
 from causal_pp.data.headers import simplified
-from causal_pp.data.labels import Domain, Domains, Label, folded, plain, sizes_of
+from causal_pp.data.labels import Domain, Domains, Label, is_total, plain, sizes_of
 from causal_pp.data.sources import read_chunks
 from causal_pp.inference.counts import Array, Counts
 from causal_pp.inference.errors import CausalError, listing, require_choice, suggestion
 
 MAX_OBSERVATIONS = 1e15  # Doubles count exactly up to 9e15.
 _FEWEST_VALUES_TO_BIN = 11
-_TOTALS = ("total", "totals", "total:", "grand total", "sum")
 
 
 class DataOptions(TypedDict, total=False):
@@ -153,7 +152,7 @@ def _check_rows(columns: Mapping[str, Array], domains: Domains, inferred: Collec
             raise CausalError(f"Data row {repeated.argmax() + 1} repeats the header. Remove it.")
     for name in inferred:
         for state, label in enumerate(domains[name].labels):
-            if folded(label) in _TOTALS and not np.any(columns[name][:-1] == state):
+            if is_total(label) and not np.any(columns[name][:-1] == state):
                 raise _stray_label(name, label, "the last row")
     if sum(codes.min() < 0 for codes in columns.values()) < len(columns) - 1:
         return
@@ -171,6 +170,11 @@ def _stray_label(name: str, label: Label, where: str) -> CausalError:
 
 
 def _assemble(columns: dict[str, Array], domains: Domains, weights: Array, drop: bool) -> Dataset:
+    if len(weights) > 3 and 2 * weights[-1] == weights.sum() and any(codes[-1] < 0 for codes in columns.values()):
+        raise CausalError(
+            "The last row has empty cells, and its count is the sum of the others, like a total. "
+            "Remove it, or move it up if it is data."
+        )
     counts = Counts(columns, sizes_of(domains), weights)
     counts = counts if weights.all() else counts.take(weights > 0)
     for name in counts.columns:

@@ -47,6 +47,11 @@ def folded(label: Label) -> str | int | float:
     return key_of(unicodedata.normalize("NFKC", key).casefold().rstrip(".\0") or key) if isinstance(key, str) else key
 
 
+def is_total(label: Label) -> bool:
+    """Whether it is what a spreadsheet's last row of sums is called."""
+    return folded(label) in ("total", "totals", "total:", "grand total", "sum")
+
+
 def sort_key(label: Label) -> tuple[bool, Any]:
     """Numbers by value, and then text."""
     return isinstance(key_of(label), str), key_of(label)

@@ -20,6 +20,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from causal_pp.data.headers import match_headers, simplified
+from causal_pp.data.labels import is_total
 from causal_pp.identification.files import accessing, encoding_of
 from causal_pp.inference.counts import Array
 from causal_pp.inference.errors import CausalError
@@ -117,6 +118,14 @@ def _without_blank_rows(batch: Any, positions: Collection[int]) -> Any:
     return batch.filter(pa.array(~blank))
 
 
+def _refuse_totals(path: Path, batch: Any, used: Collection[int]) -> None:
+    """A row of sums is often named in a column that the diagram ignores, such as a running number."""
+    for column in (column for position, column in enumerate(batch.columns) if position not in used):
+        text = column[-1].as_py().decode(errors="replace").strip()
+        if is_total(text) and pc.index(column, column[-1]).as_py() == len(column) - 1:
+            raise CausalError(f"The last row of {path} is marked {text!r}, so it is no observation. Remove it.")
+
+
 def _with_decimal_points(column: Column) -> Column:
     """Read 1,5 as 1.5, in a column where every comma is a decimal one and not all could mark thousands."""
     texts = pa.array(column.values, pa.string())
@@ -162,10 +171,12 @@ def _from_text_file(path: Path, required: Collection[str], optional: Collection[
         arrow_csv.ParseOptions(delimiter=delimiter, newlines_in_values=True, invalid_row_handler=on_ragged_row),
         arrow_csv.ConvertOptions(column_types=types),
     )
+    last = None
     try:
         with arrow_csv.open_csv(path, *options) as reader:
             for batch in reader:
                 filled = _without_blank_rows(batch, used)
+                last = filled if len(filled) else last
                 chunk = {name: _from_arrow(name, filled.column(n), written=True) for name, n in positions.items()}
                 yield chunk if delimiter == "," else {name: _with_decimal_points(c) for name, c in chunk.items()}
     except pa.ArrowInvalid:
@@ -176,6 +187,8 @@ def _from_text_file(path: Path, required: Collection[str], optional: Collection[
             f"Row {row.number} of {path} is ragged: it has {row.actual_columns} cells, and the header has "
             f"{row.expected_columns}. Mend or remove it: {row.text[:120]!r}"
         ) from None
+    if last is not None:
+        _refuse_totals(path, last, used)
 
 
 def _from_file(path: Path, required: Collection[str], optional: Collection[str]) -> Iterator[Chunk]:

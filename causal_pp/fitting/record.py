@@ -42,10 +42,11 @@ class Diagnostics:
         """What every answer from this fit must mention."""
         notes = []
         if self.missing_cells:
+            total = sum(self.missing_cells.values())
             each = listing(f"{name}: {count:,}" for name, count in self.missing_cells.items())
             notes.append(
-                f"{sum(self.missing_cells.values()):,} missing cells ({each}) were summed out. This assumes that "
-                "they are missing at random, given the observed cells."
+                f"The fit summed out {total:,} missing cell{'s' * (total > 1)} ({each}). This assumes that "
+                "cells are missing at random, given the observed cells."
             )
         if self.dropped:
             notes.append(f"{self.dropped:,} incomplete rows were dropped.")
