@@ -25,6 +25,16 @@ def _solve(cost: Array, at_least: Any, least: Array, equal: Any, totals: Array) 
     return optimize.linprog(cost, -at_least, -least, equal, totals, method="highs-ds", options={"presolve": False})
 
 
+def _centred(values: Array) -> Array:
+    return values - values.mean()
+
+
+def _equal_columns(matrix: Any) -> Array:
+    """A number for each column, shared by equal ones. Two random projections tell columns apart."""
+    real, imaginary = np.random.default_rng(0).random((2, matrix.shape[0])) @ matrix
+    return np.unique(real + 1j * imaginary, return_inverse=True)[1]
+
+
 class Polytope:
     """The distributions of response types that meet the constraints, or come nearest to meeting them.
 
@@ -33,10 +43,11 @@ class Polytope:
 
     def __init__(self, constraints: Sequence[Constraints], shape: tuple[int, int], source: str) -> None:
         lanes = max(len(c.least) for c in constraints)
-        self.matrix = sparse.csr_array(sparse.vstack([c.matrix for c in constraints]))
+        self.matrix = sparse.csc_array(sparse.vstack([c.matrix for c in constraints]))
         self.least = np.hstack([np.broadcast_to(c.least, (lanes, c.least.shape[1])) for c in constraints])
         self.names, self.source = [name for c in constraints for name in c.names], source
-        self.totals = sparse.csr_array(sparse.kron(sparse.eye_array(shape[0]), np.ones((1, shape[1]))))
+        self.totals = sparse.csc_array(sparse.kron(sparse.eye_array(shape[0]), np.ones((1, shape[1]))))
+        self.kinds = _equal_columns(sparse.vstack([self.matrix, self.totals]))
         self.breach: str | None = None
         # Draws are linearised around their own mean, which allows for the rows of unknown state.
         self.centres = [
@@ -44,13 +55,21 @@ class Polytope:
             *([self._nearest(self.least[1:].mean(0), test=True)] if lanes > 1 else []),
         ]
 
+    def _cheapest(self, cost: Array, scale: Array | None = None) -> Array:
+        """Of the unknowns that the constraints cannot tell apart, an optimum needs only the cheapest."""
+        keys = [self.kinds] if scale is None else [scale, self.kinds]
+        order = np.lexsort([cost, *keys])
+        return order[np.any([np.diff(key[order], prepend=np.nan) != 0 for key in keys], axis=0)]
+
     def _nearest(self, least: Array, test: bool = False) -> Array:
         """Lower the constraints as little as makes them feasible, in units of their standard errors."""
-        rows, unknowns = self.matrix.shape
+        used = self._cheapest(self.kinds)
+        matrix, totals = self.matrix[:, used], self.totals[:, used]
+        rows, unknowns = matrix.shape
         errors = self.least[1:].std(0) + 1e-12 if len(self.least) > 1 else np.ones(rows)
         cost = np.concatenate([np.zeros(unknowns), (errors.max() / errors).clip(max=1e4)])
         padding = sparse.csr_array((self.totals.shape[0], rows))
-        sides = sparse.hstack([self.matrix, sparse.eye_array(rows)]), least, sparse.hstack([self.totals, padding])
+        sides = sparse.hstack([matrix, sparse.eye_array(rows)]), least, sparse.hstack([totals, padding])
         result = _solve(cost, *sides, np.ones(self.totals.shape[0]))
         if result.status:
             raise CausalError(f"The linear program of the bounds failed: {result.message}")
@@ -76,17 +95,20 @@ class Polytope:
 
     def _optimum(self, cost: Array, scale: Array | None, least: Array) -> tuple[float, Array, Array]:
         """The least cost @ q / scale @ q, with q / (scale @ q) there, and the value's slope in `least`."""
-        strata = self.totals.shape[0]
+        used, point = self._cheapest(cost, scale), np.zeros(len(cost))
+        cost, matrix, totals = cost[used], self.matrix[:, used], self.totals[:, used]
+        strata = totals.shape[0]
         if scale is None:
-            result, weight = _solve(cost, self.matrix, least, self.totals, np.ones(strata)), 1.0
+            result, weight = _solve(cost, matrix, least, totals, np.ones(strata)), 1.0
         else:  # Charnes and Cooper's change of variables makes a ratio linear.
-            at_least = sparse.hstack([self.matrix, -least[:, None]])
-            equal = sparse.vstack([sparse.hstack([self.totals, -np.ones((strata, 1))]), np.append(scale, 0)[None]])
+            at_least = sparse.hstack([matrix, -least[:, None]])
+            equal = sparse.vstack([sparse.hstack([totals, -np.ones((strata, 1))]), np.append(scale[used], 0)[None]])
             result = _solve(np.append(cost, 0), at_least, np.zeros(len(least)), equal, np.append(np.zeros(strata), 1))
             weight = 0.0 if result.status else result.x[-1]
         if result.status:  # Unbounded, or a denominator that is always 0. Either way nothing is excluded.
-            return -math.inf, np.zeros(len(cost)), np.zeros(len(least))
-        return result.fun, result.x[: len(cost)], -result.ineqlin.marginals * weight
+            return -math.inf, point, np.zeros(len(least))
+        point[used] = result.x[: len(used)]
+        return result.fun, point, -result.ineqlin.marginals * weight
 
     def minimum(self, cost: Array, scale: Array | None = None) -> Array:
         """For each lane of (lane, unknown) weights, the least cost @ q, divided by scale @ q if given.
@@ -99,7 +121,7 @@ class Polytope:
         costs, scales = (None if part is None else part[1:] if len(part) > 1 else part for part in (cost, scale))
         assert costs is not None
         value, point, slope = self._optimum(costs.mean(0), None if scales is None else scales.mean(0), self.centres[1])
-        shifts = (self.least[1:] - self.least[1:].mean(0)) @ slope + (costs - costs.mean(0)) @ point
+        shifts = _centred(self.least[1:] @ slope) + _centred(costs @ point)
         if scales is not None and math.isfinite(value):
-            shifts -= value * (scales - scales.mean(0)) @ point
+            shifts -= value * _centred(scales @ point)
         return np.concatenate([[exact], value + shifts])
