@@ -1,3 +1,6 @@
+import itertools
+import time
+
 import joblib
 import numpy as np
 import pandas as pd
@@ -6,6 +9,7 @@ import pytest
 import torch
 
 import causal_pp as cp
+from causal_pp.fitting.progress import run_jobs
 from tests.oracle import FRONT_DOOR, NAPKIN, Truth, make_truth
 from tests.strong_models import strong_model
 from tests.studies import KIDNEY_DIAGRAM, KIDNEY_STONES
@@ -77,6 +81,31 @@ def test_the_seed_alone_decides_the_model(front_door):
     again, other = cp.fit(truth.text, counted, weights="count"), cp.fit(truth.text, rows, seed=1)
     pd.testing.assert_frame_equal(again.query(EFFECT).to_pandas(), model.query(EFFECT).to_pandas(), check_exact=True)
     assert not np.array_equal(other.network.tables["Y"], model.network.tables["Y"])
+
+
+def test_districts_on_threads_give_the_same_model(rng, monkeypatch):
+    nodes = "ABCDEFGH"
+    truth = make_truth(rng, list(itertools.pairwise(nodes)), ["AC", "BD", "EG", "FH"], nodes=nodes)
+    rows, query = truth.sample(500, rng), "P(H | do(G))"
+    threaded = cp.fit(truth.text, rows).query(query).to_pandas()
+    monkeypatch.setattr("causal_pp.fitting.progress._FEWEST_JOBS_FOR_THREADS", 100)
+    assert threaded.equals(cp.fit(truth.text, rows).query(query).to_pandas())
+
+
+def test_an_interrupt_stops_the_other_jobs():
+    finished = []
+
+    def job(number, tick):
+        if not number:
+            raise KeyboardInterrupt
+        for _ in range(3000):
+            tick()
+            time.sleep(0.01)
+        finished.append(number)
+
+    with pytest.raises(KeyboardInterrupt):
+        run_jobs(job, [[number] for number in range(4)], "Fitting", False)
+    assert not finished
 
 
 def test_a_dask_cluster_gives_the_same_model(rng):

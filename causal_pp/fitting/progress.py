@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 import sys
+import threading
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any
 
 import joblib
 
 _DELAY_SECONDS = 1.5
+_FEWEST_JOBS_FOR_THREADS = 3
+_MOST_THREADS = 3  # Only the kernel releases the interpreter's lock, so more would wait for it.
 Tick = Callable[[], Any] | None
 
 
@@ -49,10 +53,25 @@ def run_jobs(
     """`function(*job, tick)` for each job, in order. `joblib.parallel_config` says where they run."""
     if is_parallel():
         return joblib.Parallel()(joblib.delayed(function)(*job) for job in jobs)
-    results = []
     with progress_bar(description, len(jobs), "district", show) as (done, tick):
-        for job in jobs:
-            results.append(function(*job, tick))
+        stopped = threading.Event()
+
+        def look() -> None:
+            if stopped.is_set():
+                raise CancelledError
+            if tick:
+                tick()
+
+        def run(job: Sequence[Any]) -> Any:
+            result = function(*job, look)
             if done:
                 done()
-    return results
+            return result
+
+        if len(jobs) < _FEWEST_JOBS_FOR_THREADS:
+            return list(map(run, jobs))
+        with ThreadPoolExecutor(min(joblib.cpu_count(), _MOST_THREADS)) as threads:
+            try:
+                return list(threads.map(run, jobs))
+            finally:
+                stopped.set()  # Ctrl-C and errors reach only this thread.

@@ -50,6 +50,11 @@ class _LogLikelihood(torch.autograd.Function):
         return context.saved_tensors[0] * upstream, None
 
 
+def _table_distribution(concentration: torch.Tensor) -> Any:
+    """Checking every particle against the simplex would take a quarter of each step."""
+    return dist.Independent(dist.Dirichlet(concentration, validate_args=False), 1, validate_args=False)
+
+
 class _BlockModel:
     """One block's sites, and its rows in minibatches."""
 
@@ -87,8 +92,7 @@ class _BlockModel:
 
     def __call__(self) -> dict[str, torch.Tensor]:
         tables = {
-            child: pyro.sample(site_name(child), dist.Dirichlet(prior).to_event(1))
-            for child, prior in self.priors.items()
+            child: pyro.sample(site_name(child), _table_distribution(prior)) for child, prior in self.priors.items()
         }
         pieces = [
             tables[child].reshape(-1, span.stop - span.start)
@@ -119,7 +123,7 @@ def _dirichlet_guide(start: Mapping[str, torch.Tensor]) -> Callable[[], None]:
     def guide() -> None:
         for child, concentration in start.items():
             logs = pyro.param(f"log_concentration({child})", concentration.log)
-            pyro.sample(site_name(child), dist.Dirichlet(logs.exp()).to_event(1))
+            pyro.sample(site_name(child), _table_distribution(logs.exp()))
 
     return guide
 
