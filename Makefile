@@ -24,4 +24,4 @@ lint: install
 
 docs: install
 	$(BIN)/python docs/reference.py
-	$(BIN)/jupyter execute --inplace tutorials/*.ipynb
+	$(BIN)/python docs/tutorials.py
