@@ -93,6 +93,13 @@ def test_bad_files_are_refused_by_name(content, message, tmp_path):
         read_data(written(tmp_path, content), NAMES, weights="count")
 
 
+def test_a_table_of_counts_is_not_taken_for_one_observation_in_each_row(tmp_path):
+    for data in (written(tmp_path, CLEAN), pd.DataFrame({"dose": [1, 2], "état": ["no", "yes"], "Count": [7, 9]})):
+        with pytest.raises(cp.CausalError, match="weights='count'"):
+            read_data(data, NAMES)
+    assert read_data(written(tmp_path, CLEAN + "1,no,5\n"), NAMES).counts.total == 4
+
+
 def test_missing_marks_and_labels_that_look_like_them(tmp_path):
     path = written(
         tmp_path, "A,B\n" + "".join(f"{label},1\n" for label in ["None", "no", "False", "", "NA", "N/A", "NaN", "?"])

@@ -16,9 +16,12 @@ from causal_pp.data.labels import Domain, Domains, Label, is_total, plain, sizes
 from causal_pp.data.sources import read_chunks
 from causal_pp.inference.counts import Array, Counts
 from causal_pp.inference.errors import CausalError, listing, require_choice, suggestion
+from causal_pp.inference.order import volume
 
 MAX_OBSERVATIONS = 1e15  # Doubles count exactly up to 9e15.
 _FEWEST_VALUES_TO_BIN = 11
+_MOST_ROWS_IN_A_GRID = 5000
+_COUNT_NAMES = ("count", "counts", "n", "freq", "frequency")
 
 
 class DataOptions(TypedDict, total=False):
@@ -186,6 +189,29 @@ def _assemble(columns: dict[str, Array], domains: Domains, weights: Array, drop:
     return Dataset(kept, domains, int(counts.total - kept.total))
 
 
+def _is_grid(counts: Counts) -> bool:
+    """Whether the rows list most combinations equally often, as a table of counts does and a sample does not."""
+    cells = volume(counts.columns, counts.sizes)
+    if not cells / 2 <= len(counts) <= _MOST_ROWS_IN_A_GRID:
+        return False
+    repeats = counts.distinct(list(counts.columns)).weights
+    return len(repeats) >= cells / 2 and not np.ptp(repeats)
+
+
+def _refuse_unused_counts(data: Any, variables: Sequence[str]) -> None:
+    taken = set(map(simplified, variables))
+    for name in (name for name in _COUNT_NAMES if name not in taken):
+        try:
+            counts = _counts(_gather(data, [*variables, name], [], [name], [])[name])
+        except (CausalError, KeyError):
+            continue
+        if np.ptp(counts):
+            raise CausalError(
+                f"The data look like a table of counts, with the counts in {name!r}. Pass weights={name!r} "
+                f"(--weights {name}), or remove that column if each row is one observation."
+            )
+
+
 def _no_counts(name: str) -> CausalError:
     return CausalError(f"The data have no count column {name!r}. Check its name in weights=.")
 
@@ -229,7 +255,10 @@ def read_data(data: Any, variables: Sequence[str], **options: Unpack[DataOptions
         columns[name] = own.states(domains[name], case)
         inferred += [name] if own.written and name not in declared else []
     _check_rows(columns, domains, inferred)
-    return _assemble(columns, domains, weights, options.get("missing") == "drop")
+    dataset = _assemble(columns, domains, weights, options.get("missing") == "drop")
+    if not count_column and _is_grid(dataset.counts):
+        _refuse_unused_counts(data, variables)
+    return dataset
 
 
 def read_rows(data: Any, domains: Domains, required: Sequence[str] = (), **options: Unpack[DataOptions]) -> Counts:
