@@ -200,8 +200,9 @@ def _groups_by_gaps(block: Block, everything: Array, sizes: Mapping[str, int]) -
         if len(kinds) > 1 and work * len(rows) > overhead:
             lower = patterns[rows] <= min(np.median(patterns[rows]), kinds[-2])
             halves = [rows[lower], rows[~lower]]
+            pays = _total_work(block, halves, sizes) + overhead < _WORTH_A_SPLIT * work * len(rows)
             # A split that saves little still opens the way to others, where the work is far above the least.
-            if work > 40 * least or _total_work(block, halves, sizes) + overhead < _WORTH_A_SPLIT * work * len(rows):
+            if work > 40 * least or (pays and len(groups) < _MAX_PIECES // 8):
                 waiting += halves
                 continue
         groups.append(rows)
