@@ -83,13 +83,16 @@ def test_the_seed_alone_decides_the_model(front_door):
     assert not np.array_equal(other.network.tables["Y"], model.network.tables["Y"])
 
 
-def test_districts_on_threads_give_the_same_model(rng, monkeypatch):
+@pytest.mark.parametrize("device", [None, *DEVICES])
+def test_districts_on_threads_give_the_same_model(device, rng, monkeypatch):
     nodes = "ABCDEFGH"
     truth = make_truth(rng, list(itertools.pairwise(nodes)), ["AC", "BD", "EG", "FH"], nodes=nodes)
     rows, query = truth.sample(500, rng), "P(H | do(G))"
-    threaded = cp.fit(truth.text, rows).query(query).to_pandas()
+    options = {"device": device, "max_iterations": 12}
+    threaded = cp.fit(truth.text, rows, **options).query(query).to_pandas()
     monkeypatch.setattr("causal_pp.fitting.progress._FEWEST_JOBS_FOR_THREADS", 100)
-    assert threaded.equals(cp.fit(truth.text, rows).query(query).to_pandas())
+    alone = cp.fit(truth.text, rows, **options).query(query).to_pandas()
+    pd.testing.assert_frame_equal(threaded, alone, check_exact=device != "cuda")
 
 
 def test_an_interrupt_stops_the_other_jobs():
