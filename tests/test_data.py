@@ -100,6 +100,11 @@ def test_a_table_of_counts_is_not_taken_for_one_observation_in_each_row(tmp_path
     assert read_data(written(tmp_path, CLEAN + "1,no,5\n"), NAMES).counts.total == 4
 
 
+def test_a_table_with_more_combinations_than_a_float_holds():
+    names = [f"V{n}" for n in range(1100)]
+    assert read_data(pd.DataFrame(dict.fromkeys(names, (0, 1))), names).counts.total == 2
+
+
 def test_missing_marks_and_labels_that_look_like_them(tmp_path):
     path = written(
         tmp_path, "A,B\n" + "".join(f"{label},1\n" for label in ["None", "no", "False", "", "NA", "N/A", "NaN", "?"])

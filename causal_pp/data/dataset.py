@@ -192,10 +192,10 @@ def _assemble(columns: dict[str, Array], domains: Domains, weights: Array, drop:
 def _is_grid(counts: Counts) -> bool:
     """Whether the rows list most combinations equally often, as a table of counts does and a sample does not."""
     cells = volume(counts.columns, counts.sizes)
-    if not cells / 2 <= len(counts) <= _MOST_ROWS_IN_A_GRID:
+    if len(counts) > _MOST_ROWS_IN_A_GRID or 2 * len(counts) < cells:
         return False
     repeats = counts.distinct(list(counts.columns)).weights
-    return len(repeats) >= cells / 2 and not np.ptp(repeats)
+    return 2 * len(repeats) >= cells and not np.ptp(repeats)
 
 
 def _refuse_unused_counts(data: Any, variables: Sequence[str]) -> None:

@@ -51,7 +51,7 @@ class _LogLikelihood(torch.autograd.Function):
 
 
 def _table_distribution(concentration: torch.Tensor) -> Any:
-    """Checking every particle against the simplex would take a quarter of each step."""
+    """Checking every particle against the simplex would slow each step."""
     return dist.Independent(dist.Dirichlet(concentration, validate_args=False), 1, validate_args=False)
 
 
