@@ -13,12 +13,12 @@ __version__ = "0.1.0"
 if TYPE_CHECKING:
     from causal_pp import queries as queries
     from causal_pp.answers.answer import Answer as Answer
-    from causal_pp.bounding.bounds import bounds as bounds
-    from causal_pp.bounding.result import Bounds as Bounds
-    from causal_pp.estimators.cross_check import CrossCheck as CrossCheck
-    from causal_pp.estimators.cross_check import cross_check as cross_check
-    from causal_pp.estimators.diagram_check import DiagramCheck as DiagramCheck
-    from causal_pp.estimators.diagram_check import check_diagram as check_diagram
+    from causal_pp.checks.cross_check import CrossCheck as CrossCheck
+    from causal_pp.checks.cross_check import cross_check as cross_check
+    from causal_pp.checks.diagram_check import DiagramCheck as DiagramCheck
+    from causal_pp.checks.diagram_check import check_diagram as check_diagram
+    from causal_pp.estimators.bounds.result import Bounds as Bounds
+    from causal_pp.estimators.bounds.table import bounds as bounds
     from causal_pp.estimators.finite_id import FiniteID as FiniteID
     from causal_pp.estimators.finite_id import finite_id as finite_id
     from causal_pp.estimators.plug_in import plug_in as plug_in
@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from causal_pp.identification.estimand import Estimand as Estimand
     from causal_pp.identification.estimand import NotIdentifiableError as NotIdentifiableError
     from causal_pp.identification.estimand import identify as identify
-    from causal_pp.identification.id_algorithm import Hedge as Hedge
+    from causal_pp.identification.identify import Hedge as Hedge
     from causal_pp.identification.query import Query as Query
     from causal_pp.inference.errors import CausalError as CausalError
     from causal_pp.inference.errors import TooLargeError as TooLargeError
@@ -39,10 +39,10 @@ if TYPE_CHECKING:
 
 _MODULES = {
     "answers.answer": ["Answer"],
-    "bounding.bounds": ["bounds"],
-    "bounding.result": ["Bounds"],
-    "estimators.cross_check": ["CrossCheck", "cross_check"],
-    "estimators.diagram_check": ["DiagramCheck", "check_diagram"],
+    "estimators.bounds.table": ["bounds"],
+    "estimators.bounds.result": ["Bounds"],
+    "checks.cross_check": ["CrossCheck", "cross_check"],
+    "checks.diagram_check": ["DiagramCheck", "check_diagram"],
     "estimators.finite_id": ["FiniteID", "finite_id"],
     "estimators.plug_in": ["plug_in"],
     "fitting.fit": ["fit"],
@@ -50,7 +50,7 @@ _MODULES = {
     "formats.saved": ["load"],
     "identification.diagram": ["Diagram"],
     "identification.estimand": ["Estimand", "NotIdentifiableError", "identify"],
-    "identification.id_algorithm": ["Hedge"],
+    "identification.identify": ["Hedge"],
     "identification.query": ["Query"],
     "inference.errors": ["CausalError", "TooLargeError"],
     "model.model": ["CausalModel"],

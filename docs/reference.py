@@ -6,9 +6,9 @@ from functools import cached_property
 from pathlib import Path
 
 import causal_pp as cp
-from causal_pp.counterfactuals.twin import TwinNetwork
+from causal_pp.model.twin import TwinNetwork
 from causal_pp.data.dataset import DataOptions
-from causal_pp.identification.drawing import Picture
+from causal_pp.text.pictures import Picture
 
 _INTERNAL = {"sections", "map", "combine", "require_variables", "require_population", "shown", "cells", "brief"}
 _INTERNAL |= {"graph", "full_graph", "network"}

@@ -11,18 +11,18 @@ from typing import TYPE_CHECKING, Any
 
 import networkx as nx
 
-from causal_pp.identification import criteria, formats
-from causal_pp.identification.dagitty import ROLES, Declarations, Edge, read_dagitty, write_dagitty
-from causal_pp.identification.drawing import Picture, can_draw, draw_graph
-from causal_pp.identification.files import read_text_file, write_file
+from causal_pp.identification import criteria, limits
+from causal_pp.text import diagram_formats as formats
 from causal_pp.identification.graph import Graph
 from causal_pp.inference.errors import CausalError, TooLargeError, listing, require_choice, suggestion
+from causal_pp.text.dagitty import ROLES, Declarations, Edge, read_dagitty, write_dagitty
+from causal_pp.text.files import read_text_file, write_file
+from causal_pp.text.pictures import Picture, can_draw, draw_graph
 
 if TYPE_CHECKING:
-    from causal_pp.identification.id_algorithm import Hedge
+    from causal_pp.identification.identify import Hedge
 
 Names = str | Iterable[str]
-MAX_CLIQUES = 20_000
 
 
 def as_names(names: Names) -> tuple[str, ...]:
@@ -123,9 +123,9 @@ class Diagram:
         """A latent for each maximal clique of bidirected edges, with its children."""
         place = {node: number for number, node in enumerate(self.nodes)}
         numbered = nx.Graph((place[a], place[b]) for a, b in self.bidirected)
-        cliques = sorted(map(sorted, itertools.islice(nx.find_cliques(numbered), MAX_CLIQUES + 1)))
-        if len(cliques) > MAX_CLIQUES:
-            raise TooLargeError(f"The <-> edges form over {MAX_CLIQUES:,} cliques. Declare the latents by name.")
+        cliques = sorted(map(sorted, itertools.islice(nx.find_cliques(numbered), limits.CLIQUES + 1)))
+        if len(cliques) > limits.CLIQUES:
+            raise TooLargeError(f"The <-> edges form over {limits.CLIQUES:,} cliques. Declare the latents by name.")
         found: dict[str, tuple[str, ...]] = {}
         for clique in cliques:
             children = tuple(self.nodes[number] for number in clique)

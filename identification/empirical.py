@@ -7,19 +7,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from causal_pp.identification.expression import Atom, Factor, Product, Sum, Term
+from causal_pp.identification import defaults, tuning
+from causal_pp.identification.expression import Atom, Multiplicand, Product, Sum, Term
 from causal_pp.identification.graph import Graph
-from causal_pp.identification.id_algorithm import Component, c_factor
+from causal_pp.identification.identify import Component, identify_c_factor
+from causal_pp.inference.contraction.order import volume
+from causal_pp.inference.contraction.sparse import Sparse, Tape, adder
 from causal_pp.inference.counts import Array, Counts, flat_index, group
-from causal_pp.inference.order import volume
-from causal_pp.inference.sparse import Sparse, Tape, adder
-
-_MOST_CELLS_WITH_A_PRIOR = 2048
-_VALUES_AT_ONCE = 8_000_000
 
 
 @dataclass(frozen=True)
-class Conditional:
+class MemberConditional:
     """A true conditional of one member of a c-factor, up to its normalisation over that member.
 
     `plain` says that it is an ordinary conditional of the observed distribution.
@@ -31,7 +29,7 @@ class Conditional:
     plain: bool
 
 
-def conditionals(graph: Graph, members: Sequence[str]) -> Iterator[Conditional]:
+def conditionals(graph: Graph, members: Sequence[str]) -> Iterator[MemberConditional]:
     """Split an identifiable Q[members] into one conditional for each member, given earlier variables.
 
     An estimate of a c-factor may depend on variables that the c-factor does not. They are averaged
@@ -41,15 +39,15 @@ def conditionals(graph: Graph, members: Sequence[str]) -> Iterator[Conditional]:
     contexts = graph.effective_parents(members) if whole else {}
     for place, name in enumerate(members):
         if whole:
-            yield Conditional(name, contexts[name], Product((Term((name,), contexts[name]),)), plain=True)
+            yield MemberConditional(name, contexts[name], Product((Term((name,), contexts[name]),)), plain=True)
             continue
-        factor = c_factor(graph, graph.ordered(graph.district([name], set(members[: place + 1]))))
+        factor = identify_c_factor(graph, graph.ordered(graph.district([name], set(members[: place + 1]))))
         sides = (factor.expression.above, factor.expression.below)
         own = Product(*(tuple(f for f in side if name in f.atoms) for side in sides))
         free = tuple(variable for variable in factor.free if variable in own.atoms)
         own = averaged(own, free)
         plain = not own.below and len(own.above) == 1 and isinstance(own.above[0], Term)
-        yield Conditional(name, graph.ordered(map(str, own.atoms - {name})), own, plain)
+        yield MemberConditional(name, graph.ordered(map(str, own.atoms - {name})), own, plain)
 
 
 def averaged(product: Product, free: tuple[str, ...]) -> Product:
@@ -75,7 +73,7 @@ class Empirical:
         self.fixed: Mapping[Atom, int] = {}
         self._sources: dict[Counts, int] = {}
         self._tables: dict[tuple[tuple[str, ...], int], tuple[Sparse, Sparse]] = {}
-        self._factors: dict[Factor, Sparse] = {}
+        self._factors: dict[Multiplicand, Sparse] = {}
         self._rng: np.random.Generator | None = None
         self._lanes = 1
 
@@ -103,7 +101,7 @@ class Empirical:
         rows, given, last = self.rows_for(variables), variables[:-heads], variables[-heads:]
         contexts, examples = group(rows.coded(given), len(rows))
         seen, states = len(examples), volume(last, rows.sizes)
-        with_prior = last[-1] in self.smoothed and seen * states <= _MOST_CELLS_WITH_A_PRIOR
+        with_prior = last[-1] in self.smoothed and seen * states <= defaults.MOST_CELLS_WITH_A_PRIOR
         if with_prior:
             cells, length = contexts * states + flat_index(rows.coded(last), len(rows)), seen * states
             contexts, head_cells = np.divmod(np.arange(length), states)
@@ -134,7 +132,7 @@ class Empirical:
         renamed = factor.renamed(atoms)
         return self.tape.restrict(renamed, {a: self.fixed[a] for a in renamed.columns if a in self.fixed})
 
-    def _factor(self, factor: Factor) -> Sparse:
+    def _factor(self, factor: Multiplicand) -> Sparse:
         if factor not in self._factors:
             if isinstance(factor, Term):
                 _, table = self.table(factor.variables, len(factor.heads))
@@ -148,11 +146,11 @@ class Empirical:
         """Sparse factors whose product is the expression. It is 0 on contexts that no row shows."""
         return [*map(self._factor, product.above), *(self.tape.inverse(self._factor(f)) for f in product.below)]
 
-    def weight(self, conditional: Conditional) -> Sparse:
+    def weight(self, conditional: MemberConditional) -> Sparse:
         """A conditional before its normalisation."""
         return self.tape.contract(self.factors(conditional.expression), conditional.expression.atoms)
 
-    def normalised(self, conditional: Conditional) -> Sparse:
+    def normalised(self, conditional: MemberConditional) -> Sparse:
         """A conditional over its variables' names."""
         weight = self.weight(conditional)
         return self.tape.join(weight, self.tape.inverse(self.tape.marginal(weight, conditional.context)))
@@ -170,7 +168,7 @@ class Empirical:
 
     def bootstrap(self, targets: Collection[Sparse], draws: int, rng: np.random.Generator) -> list[Array]:
         """The (entry, draw) values of planned factors, under the Bayesian bootstrap."""
-        stride, parts = max(_VALUES_AT_ONCE // self.tape.largest, 1), []
+        stride, parts = max(tuning.VALUES_AT_ONCE // self.tape.largest, 1), []
         self._rng = rng
         for first in range(0, draws, stride):
             self._lanes = min(stride, draws - first)

@@ -6,26 +6,24 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Any
 
+from causal_pp.identification import limits
+from causal_pp.identification.counterfactual_graph import (
+    FIXED,
+    SUMMED,
+    CounterfactualGraph,
+    Symbol,
+    Worlds,
+    idc,
+    parallel_worlds,
+    symbol_of,
+)
 from causal_pp.identification.diagram import Diagram, as_diagram
 from causal_pp.identification.expression import Product, Sum, Term, multiply, sum_out, variable_of
 from causal_pp.identification.graph import Graph
-from causal_pp.identification.id_algorithm import Component, Hedge, components
+from causal_pp.identification.identify import Component, Hedge, id_star
 from causal_pp.identification.printing import LATEX, TEXT, Printer, Style
 from causal_pp.identification.query import Event, Probability, Query, Setting
-from causal_pp.identification.worlds import (
-    FIXED,
-    SUMMED,
-    Network,
-    Symbol,
-    Worlds,
-    parallel_worlds,
-    symbol_of,
-    without_irrelevant_conditions,
-)
 from causal_pp.inference.errors import CausalError, listing
-
-MAX_PRINTED = 1_000_000  # Atoms in a formula.
-_MAX_FRONT_DOOR_SEARCH = 100  # Naming the criterion takes quadratic time in the outcome's ancestors.
 
 
 class NotIdentifiableError(CausalError):
@@ -44,13 +42,13 @@ class NotIdentifiableError(CausalError):
 class Factorisation:
     """A network, split by district."""
 
-    network: Network
+    network: CounterfactualGraph
     components: list[Component]
 
     @classmethod
-    def of(cls, graph: Graph, network: Network) -> Factorisation:
+    def of(cls, graph: Graph, network: CounterfactualGraph) -> Factorisation:
         """Factorise a network. An impossible one is 0, whatever its parts are."""
-        return cls(network, [] if network.impossible else components(graph, network))
+        return cls(network, [] if network.impossible else id_star(graph, network))
 
     @property
     def summed(self) -> list[Symbol]:
@@ -106,7 +104,7 @@ class Derivation:
         if (z := self.diagram.back_door_set(treatments, outcomes)) is not None:
             adjusted = Sum(z, Product((Term(z), Term(y, x + z)))) if z else Term(y, x)
             return Criterion("back-door", z, Product((adjusted,)))
-        if len(graph.ancestors(outcomes)) > _MAX_FRONT_DOOR_SEARCH:
+        if len(graph.ancestors(outcomes)) > limits.FRONT_DOOR_ANCESTORS:
             return None
         if m := self.diagram.front_door_set(treatments, outcomes):
             inner = Sum(tuple(treatments), Product((Term(tuple(treatments)), Term(y, (*treatments, *m)))))
@@ -139,8 +137,8 @@ class Derivation:
         network, term = self.numerator.network, self.term
         if network.impossible:
             return "0"
-        if self.expression.size > MAX_PRINTED:
-            return f"a formula that mentions variables over {MAX_PRINTED:,} times"
+        if self.expression.size > limits.PRINTED_ATOMS:
+            return f"a formula that mentions variables over {limits.PRINTED_ATOMS:,} times"
         stated = sorted(self.worlds.stated, key=lambda s: s.kind == FIXED)
         free = self.diagram.graph.ordered(map(variable_of, self.expression.atoms.difference(stated)))
         printer = Printer(style, [*stated, *free])
@@ -154,9 +152,9 @@ class Derivation:
 @lru_cache(maxsize=128)
 def _derive(diagram: Diagram, _nodes: tuple[Any, ...], term: Probability) -> Derivation:
     graph = diagram.graph
-    worlds = without_irrelevant_conditions(graph, parallel_worlds(graph, term))
+    worlds = idc(graph, parallel_worlds(graph, term))
     numerator = worlds.numerator()
-    denominator = Network(()) if numerator.impossible else worlds.denominator()
+    denominator = CounterfactualGraph(()) if numerator.impossible else worlds.denominator()
     return Derivation(diagram, term, worlds, Factorisation.of(graph, numerator), Factorisation.of(graph, denominator))
 
 

@@ -13,7 +13,7 @@ from functools import cached_property
 
 import networkx as nx
 
-from causal_pp.identification.worlds import Symbol
+from causal_pp.identification.counterfactual_graph import Symbol
 
 Atom = str | Symbol
 
@@ -70,15 +70,15 @@ class Sum:
         return hash((self.over, self.atoms))
 
 
-Factor = Term | Sum
+Multiplicand = Term | Sum
 
 
 @dataclass(frozen=True)
 class Product:
     """The product of the factors `above`, divided by that of those `below`. The empty product is 1."""
 
-    above: tuple[Factor, ...] = ()
-    below: tuple[Factor, ...] = ()
+    above: tuple[Multiplicand, ...] = ()
+    below: tuple[Multiplicand, ...] = ()
 
     @cached_property
     def atoms(self) -> frozenset[Atom]:
@@ -113,14 +113,14 @@ class Product:
 
 def multiply(products: Iterable[Product]) -> Product:
     """The product of products, with equal factors above and below cancelled."""
-    powers: Counter[Factor] = Counter()
+    powers: Counter[Multiplicand] = Counter()
     for product in products:
         powers.update(product.above)
         powers.subtract(product.below)
     return Product(tuple(powers.elements()), tuple((-powers).elements()))
 
 
-def _chain_rule(atom: Atom, holders: list[Factor]) -> Term | None:
+def _chain_rule(atom: Atom, holders: list[Multiplicand]) -> Term | None:
     """The sum over a of P(a | C) P(B | a, C) is P(B | C)."""
     if len(holders) == 2 and isinstance(holders[0], Term) and isinstance(holders[1], Term):
         for first, second in (holders, holders[::-1]):
@@ -154,7 +154,7 @@ def sum_out(over: Iterable[Atom], product: Product) -> Product:
     bound: dict[int, list[Atom]] = defaultdict(list)
     for atom in summed:
         bound[ties[min(holders[atom])]].append(atom)
-    groups: dict[int, tuple[list[Factor], list[Factor]]] = defaultdict(lambda: ([], []))
+    groups: dict[int, tuple[list[Multiplicand], list[Multiplicand]]] = defaultdict(lambda: ([], []))
     for number, factor in factors.items():
         groups[ties[number]][number >= len(product.above)].append(factor)
     parts = {leader: Product(tuple(above), tuple(below)) for leader, (above, below) in groups.items()}
@@ -163,9 +163,9 @@ def sum_out(over: Iterable[Atom], product: Product) -> Product:
 
 def substitute(product: Product, names: Mapping[Atom, Atom]) -> Product:
     """Rename the atoms that no sum binds."""
-    done: dict[tuple[int, frozenset[Atom]], Factor] = {}
+    done: dict[tuple[int, frozenset[Atom]], Multiplicand] = {}
 
-    def in_factor(factor: Factor, hidden: frozenset[Atom]) -> Factor:
+    def in_factor(factor: Multiplicand, hidden: frozenset[Atom]) -> Multiplicand:
         key = (id(factor), hidden & factor.atoms)
         if key not in done:
             if isinstance(factor, Term):

@@ -12,14 +12,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from causal_pp.identification.empirical import Conditional, Empirical, conditionals
+from causal_pp.identification import limits
+from causal_pp.identification.empirical import Empirical, MemberConditional, conditionals
 from causal_pp.identification.graph import Graph
+from causal_pp.inference.contraction.sparse import Sparse
 from causal_pp.inference.counts import Array, Coded, Counts, flat_index, group, match
 from causal_pp.inference.errors import TooLargeError
 from causal_pp.inference.network import draw_states
-from causal_pp.inference.sparse import Sparse
 
-MAX_CELLS = 100_000_000  # Seen contexts times states, in one table.
 MAX_DENSE_CELLS = 1 << 24
 
 
@@ -65,7 +65,7 @@ class Table:
 
 
 def _pseudo_counts(
-    empirical: Empirical, conditional: Conditional, do: Mapping[str, int], total: float
+    empirical: Empirical, conditional: MemberConditional, do: Mapping[str, int], total: float
 ) -> tuple[Sparse, float]:
     """Counts for a plain conditional. For one from the ID recursion, its weight, and the sample size."""
     held = {name: do[name] for name in conditional.context if name in do}
@@ -75,15 +75,15 @@ def _pseudo_counts(
     return empirical.tape.restrict(empirical.weight(conditional), held), total
 
 
-def _add_one(conditional: Conditional, factor: Sparse, counts: Array, rng: np.random.Generator | None) -> Table:
+def _add_one(conditional: MemberConditional, factor: Sparse, counts: Array, rng: np.random.Generator | None) -> Table:
     names = [name for name in conditional.context if name in factor.columns]
     contexts, examples = group(factor.coded(names), factor.length)
     states, size = factor.columns[conditional.variable]
     shape = (counts.shape[1], len(examples) + 1, size)
-    if math.prod(shape) > MAX_CELLS:
+    if math.prod(shape) > limits.FINITE_ID_CELLS:
         raise TooLargeError(
             f"The table of {conditional.variable} would have {math.prod(shape):,} cells, and the limit is "
-            f"{MAX_CELLS:,}. Name an outcome= with fewer ancestors, or use coarser variables."
+            f"{limits.FINITE_ID_CELLS:,}. Name an outcome= with fewer ancestors, or use coarser variables."
         )
     table = rng.standard_exponential(shape) if rng else np.ones(shape)
     table[:, contexts, states] += counts.T

@@ -6,9 +6,9 @@ from collections import ChainMap
 from collections.abc import Callable, Iterable, MutableMapping
 from dataclasses import dataclass
 
-from causal_pp.identification.expression import Atom, Factor, Product, Sum, Term, variable_of
+from causal_pp.identification.counterfactual_graph import FIXED, Pair
+from causal_pp.identification.expression import Atom, Multiplicand, Product, Sum, Term, variable_of
 from causal_pp.identification.syntax import quoted
-from causal_pp.identification.worlds import FIXED, Pair
 
 _LATEX_SPECIALS = {sign: f"\\{sign}" for sign in "{}$&#_%"} | {
     "\\": r"\textbackslash{}",
@@ -48,9 +48,9 @@ LATEX = Style(
 )
 
 
-def _joined(factors: Iterable[Factor]) -> list[Factor]:
+def _joined(factors: Iterable[Multiplicand]) -> list[Multiplicand]:
     """Write P(A | C) P(B | A, C) as P(A, B | C). Sums go last, where they need no brackets."""
-    result: list[Factor] = []
+    result: list[Multiplicand] = []
     for factor in sorted(factors, key=lambda factor: isinstance(factor, Sum)):
         last = result[-1] if result else None
         if isinstance(factor, Term) and isinstance(last, Term) and last.given and last.atoms == set(factor.given):
@@ -89,7 +89,7 @@ class Printer:
         a, b = (self.style.word(s.tag) if s.kind == FIXED else self.names[s] for s in pair)
         return self.style.indicator.format(a, b)
 
-    def _factor(self, factor: Factor) -> str:
+    def _factor(self, factor: Multiplicand) -> str:
         if isinstance(factor, Term):
             given = self.style.given + self.atoms(factor.given) if factor.given else ""
             return f"P({self.atoms(factor.heads)}{given})"
@@ -100,7 +100,7 @@ class Printer:
         self.names, self.taken = self.names.parents, self.taken.parents
         return text
 
-    def _side(self, factors: Iterable[Factor], enclosed: bool) -> str:
+    def _side(self, factors: Iterable[Multiplicand], enclosed: bool) -> str:
         joined = _joined(factors)
         texts = [self._factor(factor) for factor in joined]
         for place, factor in enumerate(joined[:-1]):

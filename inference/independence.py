@@ -8,13 +8,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
+from causal_pp.inference import defaults
 from causal_pp.inference.counts import Array, Counts, group
 
-_FEWEST_IN_A_MARGIN = 5
-_LARGEST_CORRECTION = 1.5
 
-
-class Evidence(NamedTuple):
+class GTest(NamedTuple):
     """A G statistic with its degrees of freedom. With none, the rows were too few to test."""
 
     statistic: float
@@ -26,7 +24,7 @@ class Evidence(NamedTuple):
         return float(special.chdtrc(self.freedom, self.statistic)) if self.freedom else 1.0
 
 
-def independence(rows: Counts, a: str, b: str, given: Sequence[str]) -> Evidence:
+def independence(rows: Counts, a: str, b: str, given: Sequence[str]) -> GTest:
     """The G test of a and b in each stratum of `given`, with Williams' correction, added up.
 
     States that are rare in a stratum are left out of it, and so are strata that are too thin for
@@ -37,7 +35,7 @@ def independence(rows: Counts, a: str, b: str, given: Sequence[str]) -> Evidence
     count, weights = len(examples), rows.weights
     sides = [strata * rows.sizes[name] + rows.columns[name] for name in (a, b)]
     for side in sides:
-        weights = weights * (np.bincount(side, weights)[side] >= _FEWEST_IN_A_MARGIN)
+        weights = weights * (np.bincount(side, weights)[side] >= defaults.FEWEST_IN_A_MARGIN)
     kept = weights > 0
     strata, weights, sides = strata[kept], weights[kept], [side[kept] for side in sides]
 
@@ -49,8 +47,8 @@ def independence(rows: Counts, a: str, b: str, given: Sequence[str]) -> Evidence
     freedom = np.prod([(np.rint(per_stratum(weights / margin)) - 1).clip(0) for margin in margins], axis=0)
     spreads = np.prod([totals * per_stratum(weights / margin**2) - 1 for margin in margins], axis=0)
     correction = 1 + spreads / np.maximum(6 * totals * freedom, 1)
-    usable = (freedom > 0) & (correction <= _LARGEST_CORRECTION)
-    return Evidence(max(float((statistics / correction)[usable].sum()), 0.0), int(freedom[usable].sum()))
+    usable = (freedom > 0) & (correction <= defaults.LARGEST_CORRECTION)
+    return GTest(max(float((statistics / correction)[usable].sum()), 0.0), int(freedom[usable].sum()))
 
 
 def holm(p_values: Sequence[float]) -> Array:

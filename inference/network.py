@@ -7,11 +7,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from causal_pp.inference.block import Block, Layout, Parents, tied_families
+from causal_pp.inference import tuning
 from causal_pp.inference.counts import Array, Counts, flat_index, group
-from causal_pp.inference.lanes import LANES, aligned_copy
-
-_FEW_STATES = 8
+from causal_pp.inference.likelihood.block import Block, Layout, Parents, tied_families
+from causal_pp.inference.likelihood.simd.lanes import LANES, aligned_copy
 
 
 def draw_states(probabilities: Array, rows: Array, uniforms: Array) -> Array:
@@ -20,7 +19,7 @@ def draw_states(probabilities: Array, rows: Array, uniforms: Array) -> Array:
     cumulative = np.cumsum(probabilities, axis=1, dtype=np.float64)
     cumulative /= cumulative[:, -1:]
     dtype = np.min_scalar_type(-states - 1)
-    if states > _FEW_STATES:
+    if states > tuning.STATES_WORTH_A_SEARCH:
         steps = (cumulative + 2 * np.arange(len(cumulative))[:, None]).ravel()
         return (
             (np.searchsorted(steps, 2 * rows + uniforms, side="right") - rows * states)
@@ -43,7 +42,7 @@ def log_mixture(logs: Array, weights: Array) -> Array:
 
 
 @dataclass(frozen=True, eq=False)
-class Mixture:
+class Network:
     """Weighted members that share their parents, which are in topological order.
 
     A table has the axes (member, parents..., variable). Its first axis has length 1 where all
@@ -67,19 +66,19 @@ class Mixture:
             name += "_"
         return name
 
-    def ancestral(self, names: Collection[str]) -> Mixture:
+    def ancestral(self, names: Collection[str]) -> Network:
         """The network without the variables that are no ancestors of these."""
         needed = set(names)
         for name in reversed(list(self.parents)):
             if name in needed:
                 needed.update(self.parents[name])
         parents = {name: family for name, family in self.parents.items() if name in needed}
-        return Mixture(parents, {name: self.tables[name] for name in parents}, self.weights)
+        return Network(parents, {name: self.tables[name] for name in parents}, self.weights)
 
-    def truncated(self, states: Mapping[str, int]) -> Mixture:
+    def truncated(self, states: Mapping[str, int]) -> Network:
         """The network with these variables cut off from their parents and held at a state."""
         held = {name: (np.arange(self.tables[name].shape[-1]) == state)[None] * 1.0 for name, state in states.items()}
-        return Mixture({**self.parents, **dict.fromkeys(states, ())}, {**self.tables, **held}, self.weights)
+        return Network({**self.parents, **dict.fromkeys(states, ())}, {**self.tables, **held}, self.weights)
 
     def _rows(self, name: str, columns: Mapping[str, Array], length: int, members: Array | None = None) -> Array:
         table = self.tables[name]
@@ -116,8 +115,8 @@ class Mixture:
         return shared[:, 0] + (0.0 if own is None else log_mixture(own, self.weights))
 
     def _summed_logs(self, families: Parents, rows: Counts) -> Array:
-        from causal_pp.inference.executor import KernelExecutor
-        from causal_pp.inference.plan import plan_block, require_affordable
+        from causal_pp.inference.likelihood.executor import KernelExecutor
+        from causal_pp.inference.likelihood.plan import plan_block, require_affordable
 
         names = [v for v in dict.fromkeys(v for c, f in families.items() for v in (*f, c)) if v in rows.columns]
         numbers, examples = group(rows.coded(names), len(rows))

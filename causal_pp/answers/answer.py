@@ -10,14 +10,13 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
+from causal_pp import limits
 from causal_pp.data.labels import Domain
-from causal_pp.identification.drawing import Picture
 from causal_pp.identification.query import Query
 from causal_pp.inference.counts import Array
 from causal_pp.inference.errors import CausalError
-from causal_pp.reports.display import Displayed, Section, Table
-
-MAX_ROWS_SHOWN = 64
+from causal_pp.text.display import Displayed, Section, TextTable
+from causal_pp.text.pictures import Picture
 
 
 def exposed(values: Array) -> Any:
@@ -85,11 +84,11 @@ class Result(Displayed):
         """The result as plain values, for JSON."""
         return {"query": str(self.query), "answer": self.to_rows(), "interval": self.level, "notes": list(self.notes)}
 
-    def _table(self, printed: Mapping[str, Any]) -> Table:
+    def _table(self, printed: Mapping[str, Any]) -> TextTable:
         """A table whose columns are functions of a cell's flat position."""
-        cells = self.cells(MAX_ROWS_SHOWN)
+        cells = self.cells(limits.ROWS_SHOWN)
         rows = [[*map(str, labels), *(text(n) for text in printed.values())] for n, labels in enumerate(cells)]
-        return Table([*self.axes, *printed], rows, omitted=np.size(self.lower) - len(rows))
+        return TextTable([*self.axes, *printed], rows, omitted=np.size(self.lower) - len(rows))
 
     def plot(self) -> Picture:
         """A chart of the values with their intervals, or of the bounds."""

@@ -8,16 +8,15 @@ from functools import cached_property
 
 import numpy as np
 
+from causal_pp import limits
 from causal_pp.data.labels import Domains
+from causal_pp.identification.counterfactual_graph import FIXED, FREE, Symbol, Worlds, symbol_of
 from causal_pp.identification.expression import Atom
 from causal_pp.identification.query import Probability, Query
-from causal_pp.identification.worlds import FIXED, FREE, Symbol, Worlds, symbol_of
-from causal_pp.inference import dense
+from causal_pp.inference.contraction import dense
+from causal_pp.inference.contraction.order import volume
 from causal_pp.inference.counts import Array
 from causal_pp.inference.errors import TooLargeError
-from causal_pp.inference.order import volume
-
-MAX_ANSWER_CELLS = 1 << 20
 
 
 def fixed_states(worlds: Worlds, domains: Domains) -> dict[Atom, int]:
@@ -42,9 +41,9 @@ class Grid:
 
     def __post_init__(self) -> None:
         cells = max(volume(self.symbols, self.sizes), volume(self.query.axes, self._answer_sizes))
-        if cells > MAX_ANSWER_CELLS:
+        if cells > limits.ANSWER_CELLS:
             raise TooLargeError(
-                f"The answer to {self.query} would have {cells:,} cells, and the limit is {MAX_ANSWER_CELLS:,}. "
+                f"The answer to {self.query} would have {cells:,} cells, and the limit is {limits.ANSWER_CELLS:,}. "
                 "Give some variables a value."
             )
 

@@ -9,13 +9,11 @@ from dataclasses import dataclass, field
 import numpy as np
 from scipy import special
 
+from causal_pp import defaults
 from causal_pp.answers.answer import Answer, exposed
 from causal_pp.answers.cells import Grid
 from causal_pp.inference.counts import Array
 from causal_pp.inference.errors import CausalError
-
-MOST_UNSEEN = 0.05
-WIDEST_STRUCTURAL = 0.5  # Of a 95% interval, where only the model's structure supports the answer.
 
 
 @dataclass(frozen=True)
@@ -112,7 +110,7 @@ def _term_ranges(estimate: Estimate, level: float | None) -> tuple[Array, Array,
     """A term's (lower, upper) from its draws, the same allowing for unseen contexts, and its flags."""
     value, (low, high) = estimate.value, estimate.grid.limits
     unseen, ends = np.broadcast_to(estimate.support.unseen, value.shape), np.array([value, value])
-    flagged = unseen > MOST_UNSEEN
+    flagged = unseen > defaults.MOST_UNSEEN
     if estimate.support is NO_DATA:
         return ends, ends, flagged
     if level and estimate.draws is not None:
@@ -124,7 +122,7 @@ def _term_ranges(estimate: Estimate, level: float | None) -> tuple[Array, Array,
     spread = estimate.members if estimate.draws is None else estimate.draws
     if estimate.support.structural and spread is not None and len(spread) > 1:
         usual = _bounded_interval(spread, value, 0.95, (low, high))
-        too_wide = usual[1] - usual[0] > WIDEST_STRUCTURAL * (high - low)
+        too_wide = usual[1] - usual[0] > defaults.WIDEST_STRUCTURAL * (high - low)
         widened, flagged = _stretched(widened, usual, too_wide), flagged | too_wide
     return ends, np.clip(widened, low, high), flagged
 

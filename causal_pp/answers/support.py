@@ -13,28 +13,27 @@ from typing import Any
 
 import numpy as np
 
+from causal_pp import limits
 from causal_pp.answers.cells import Grid, fixed_states
 from causal_pp.answers.intervals import Support
+from causal_pp.identification.counterfactual_graph import SUMMED, Symbol
 from causal_pp.identification.empirical import Empirical, conditionals, flat_expression
 from causal_pp.identification.estimand import Derivation
 from causal_pp.identification.expression import Atom, Product, Term, variable_of
-from causal_pp.identification.id_algorithm import Component
-from causal_pp.identification.worlds import SUMMED, Symbol
-from causal_pp.inference.beam import Gap, Step, unseen_weight
+from causal_pp.identification.identify import Component
+from causal_pp.inference.contraction.beam import BeamStep, Gap, unseen_weight
+from causal_pp.inference.contraction.order import volume
+from causal_pp.inference.contraction.sparse import Sparse
 from causal_pp.inference.counts import group
 from causal_pp.inference.errors import listing
-from causal_pp.inference.order import volume
-from causal_pp.inference.sparse import Sparse
-
-_CONTEXTS_NAMED = 4
 
 
-class Recipe:
+class DrawingPlan:
     """Collects the steps that draw an estimand's values."""
 
     def __init__(self, empirical: Empirical) -> None:
         self.empirical = empirical
-        self.steps: list[Step] = []
+        self.steps: list[BeamStep] = []
         self._copies = itertools.count()
 
     def _fresh(self, variables: Sequence[Atom]) -> dict[Atom, Atom]:
@@ -45,7 +44,7 @@ class Recipe:
         values = self.empirical.values([table])[0][:, 0]
         rows = np.flatnonzero(values)
         columns = {atom: table.at(rows, [variable_of(atom)])[variable_of(atom)] for atom in (*given, *heads)}
-        self.steps.append(Step(tuple(heads), tuple(given), columns, values[rows]))
+        self.steps.append(BeamStep(tuple(heads), tuple(given), columns, values[rows]))
 
     def _add_term(self, term: Term, names: Mapping[Atom, Atom]) -> None:
         _, table = self.empirical.table(term.variables, len(term.heads))
@@ -78,13 +77,13 @@ class Recipe:
             self._add(self.empirical.normalised(conditional), [component.binding[conditional.variable]], given)
 
 
-def _has_gaps(step: Step, evidence: Mapping[Any, Any]) -> bool:
+def _has_gaps(step: BeamStep, evidence: Mapping[Any, Any]) -> bool:
     known = [*step.given, *(head for head in step.heads if head in evidence)]
     _, examples = group([step.columns[axis] for axis in known], len(step.probabilities))
     return len(examples) < volume(known, {axis: size for axis, (_, size) in step.columns.items()})
 
 
-def _relevant(steps: Sequence[Step], evidence: Mapping[Any, Any]) -> list[Step]:
+def _relevant(steps: Sequence[BeamStep], evidence: Mapping[Any, Any]) -> list[BeamStep]:
     """The steps that have gaps, with those that lead to them or weigh evidence."""
     gappy = {step for step in steps if _has_gaps(step, evidence)}
     needed, kept = set(evidence), []
@@ -113,7 +112,7 @@ def own_outcomes(derivation: Derivation) -> list[Symbol]:
     return [target for _, target in worlds.outcomes if stated.count(target) == 1 and target in drawn]
 
 
-def measure_support(derivation: Derivation, grid: Grid, recipe: Recipe, structural: bool = False) -> Support:
+def measure_support(derivation: Derivation, grid: Grid, recipe: DrawingPlan, structural: bool = False) -> Support:
     """Run a recipe for every cell of a term's treatments and conditions."""
     outcomes = own_outcomes(derivation)
     axes = [symbol for symbol in grid.symbols if symbol not in outcomes]
@@ -127,7 +126,9 @@ def measure_support(derivation: Derivation, grid: Grid, recipe: Recipe, structur
     steps = sorted(recipe.steps, key=lambda step: max((position[variable_of(a)] for a in step.given), default=-1))
     unseen, gaps = unseen_weight(_relevant(steps, starts), starts, cells)
     contexts = tuple(
-        itertools.islice(dict.fromkeys(_named(gaps, grid)), _CONTEXTS_NAMED if gaps and len(gaps[0].context) < 6 else 2)
+        itertools.islice(
+            dict.fromkeys(_named(gaps, grid)), limits.CONTEXTS_NAMED if gaps and len(gaps[0].context) < 6 else 2
+        )
     )
     return Support(grid.spread(unseen.reshape(1, *shape).round(12), axes)[0], contexts, structural)
 
@@ -136,7 +137,7 @@ def support_from_rows(
     derivation: Derivation, grid: Grid, empirical: Empirical, formula: Product | None = None
 ) -> Support:
     """The support of a term's components, or of another formula for it."""
-    recipe = Recipe(empirical)
+    recipe = DrawingPlan(empirical)
     if formula:
         recipe.add_product(formula)
     for component in () if formula else derivation.numerator.components:

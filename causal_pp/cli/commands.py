@@ -12,7 +12,7 @@ from typing import Any
 import causal_pp as cp
 from causal_pp.identification.diagram import as_diagram
 from causal_pp.identification.estimand import prepare, verdict_json
-from causal_pp.identification.files import write_file
+from causal_pp.text.files import write_file
 
 Output = tuple[Any, dict[str, Any]]
 _FIT_OPTIONS = ("seed", "method", "latent_states", "restarts", "device")

@@ -6,20 +6,21 @@ from typing import Any
 
 import numpy as np
 
-from causal_pp.data.labels import MAX_STATES, Domain, plain
+from causal_pp import limits
+from causal_pp.data.labels import Domain, plain
 from causal_pp.inference.counts import MISSING, Array
 from causal_pp.inference.errors import CausalError
 
 
 def _edges(name: str, values: Array, weights: Array, bins: Any) -> Array:
-    if isinstance(bins, int | np.integer) and 2 <= bins <= MAX_STATES:
+    if isinstance(bins, int | np.integer) and 2 <= bins <= limits.STATES:
         levels = np.arange(1, bins) / bins
         return np.unique(np.quantile(values, levels, weights=weights, method="inverted_cdf"))
     try:
         edges = np.array(bins, dtype=np.float64)
     except (TypeError, ValueError):
         edges = np.empty(0)
-    if edges.ndim != 1 or not 0 < len(edges) < MAX_STATES or not np.all(np.diff(edges) > 0):
+    if edges.ndim != 1 or not 0 < len(edges) < limits.STATES or not np.all(np.diff(edges) > 0):
         raise CausalError(f"The bins of {name!r} must be a number of bins from 2 up, or rising edges, not {bins!r}.")
     # Edges in pandas' style include the outer ones, which cut nothing off.
     first = len(edges) > 2 and edges[0] <= values.min()

@@ -10,19 +10,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from causal_pp.data.labels import MAX_STATES, Domain, Label, folded, key_of, plain, sort_key
+from causal_pp import limits
+from causal_pp.data.labels import Domain, Label, folded, key_of, plain, sort_key
 from causal_pp.data.sources import Column
 from causal_pp.inference.counts import MISSING, Array
 from causal_pp.inference.errors import CausalError, listing, suggestion
 
-MAX_UNDECLARED_STATES = 100
 _SPREADSHEET_ERRORS = ("#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!")
 MISSING_MARKS = ("", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "?")
 
 
 def _looks_continuous(name: str) -> CausalError:
     return CausalError(
-        f"The column {name!r} has over {MAX_UNDECLARED_STATES} distinct values, so it looks continuous. "
+        f"The column {name!r} has over {limits.UNDECLARED_STATES} distinct values, so it looks continuous. "
         f"Cut it with bins={{{name!r}: 4}}, or declare its states with states=."
     )
 
@@ -38,7 +38,7 @@ class Cells:
 
     def add(self, column: Column) -> None:
         """Keep one more chunk."""
-        if not self.numeric and len(column.values) > 2 * MAX_STATES:
+        if not self.numeric and len(column.values) > 2 * limits.STATES:
             raise _looks_continuous(self.name)
         self.parts.append(
             (column.codes.astype(np.min_scalar_type(-len(column.values) - 1), copy=False), np.asarray(column.values))
@@ -64,7 +64,7 @@ class Cells:
             used = np.zeros(len(values) + 1, dtype=bool)
             used[codes] = True
             found |= dict.fromkeys(values[used[:-1]])
-            if len(found) > 2 * MAX_STATES:
+            if len(found) > 2 * limits.STATES:
                 raise _looks_continuous(self.name)
         return [label for label in dict.fromkeys(map(self._label, found)) if label is not None]
 
@@ -124,7 +124,7 @@ class Cells:
         identity = folded if case == "merge" else key_of
         labels.sort(key=lambda label: (len(str(label)), str(label).swapcase()), reverse=True)
         distinct = {identity(label): label for label in labels}
-        if len(distinct) > MAX_UNDECLARED_STATES:
+        if len(distinct) > limits.UNDECLARED_STATES:
             raise _looks_continuous(self.name)
         return Domain(self.name, tuple(sorted(distinct.values(), key=sort_key)))
 

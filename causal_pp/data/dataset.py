@@ -9,18 +9,16 @@ from typing import Any, TypedDict, Unpack
 
 import numpy as np
 
+from causal_pp import defaults, limits
 from causal_pp.data.bins import binned_domain, cut
 from causal_pp.data.columns import MISSING_MARKS, Cells
 from causal_pp.data.headers import simplified
 from causal_pp.data.labels import Domain, Domains, Label, is_total, plain, sizes_of
 from causal_pp.data.sources import read_chunks
+from causal_pp.inference.contraction.order import volume
 from causal_pp.inference.counts import Array, Counts
 from causal_pp.inference.errors import CausalError, listing, require_choice, suggestion
-from causal_pp.inference.order import volume
 
-MAX_OBSERVATIONS = 1e15  # Doubles count exactly up to 9e15.
-_FEWEST_VALUES_TO_BIN = 11
-_MOST_ROWS_IN_A_GRID = 5000
 _COUNT_NAMES = ("count", "counts", "n", "freq", "frequency")
 
 
@@ -107,9 +105,9 @@ def _counts(cells: Cells) -> Array:
                 f"The count column {cells.name!r} has {fault} in data row {rows.argmax() + 1}. Counts must be whole "
                 "numbers from 0 up: survey weights would corrupt BIC and the intervals."
             )
-    if not 0 < counts.sum() <= MAX_OBSERVATIONS:
+    if not 0 < counts.sum() <= limits.OBSERVATIONS:
         raise CausalError(
-            f"The counts in {cells.name!r} add up to {counts.sum():g}. They must be 1 to {MAX_OBSERVATIONS:g}."
+            f"The counts in {cells.name!r} add up to {counts.sum():g}. They must be 1 to {limits.OBSERVATIONS:g}."
         )
     # A count such as 1.250 is a fraction in one country and a whole number in the next.
     for text in (str(value) for _, values in cells.parts for value in values if cells.written):
@@ -141,7 +139,7 @@ def _bins_for(cells: Cells, bins: Any, declared: bool) -> Any:
     if declared or not cells.is_numeric():
         return None
     numbers = cells.numbers("column")
-    return bins if len(np.unique(numbers[~np.isnan(numbers)])) >= max(_FEWEST_VALUES_TO_BIN, bins + 1) else None
+    return bins if len(np.unique(numbers[~np.isnan(numbers)])) >= max(defaults.FEWEST_VALUES_TO_BIN, bins + 1) else None
 
 
 def _check_rows(columns: Mapping[str, Array], domains: Domains, inferred: Collection[str]) -> None:
@@ -192,7 +190,7 @@ def _assemble(columns: dict[str, Array], domains: Domains, weights: Array, drop:
 def _is_grid(counts: Counts) -> bool:
     """Whether the rows list most combinations equally often, as a table of counts does and a sample does not."""
     cells = volume(counts.columns, counts.sizes)
-    if len(counts) > _MOST_ROWS_IN_A_GRID or 2 * len(counts) < cells:
+    if len(counts) > limits.ROWS_IN_A_GRID or 2 * len(counts) < cells:
         return False
     repeats = counts.distinct(list(counts.columns)).weights
     return 2 * len(repeats) >= cells and not np.ptp(repeats)

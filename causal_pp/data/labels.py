@@ -13,12 +13,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from causal_pp import limits
 from causal_pp.identification.query import Query
 from causal_pp.inference.counts import Array
 from causal_pp.inference.errors import CausalError, listing, suggestion
 
 Label = str | int | float | bool
-MAX_STATES = 10_000
 _NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]{1,2})?")
 
 
@@ -77,9 +77,9 @@ class Domain:
         listed = [plain(label) for label in labels]
         is_set = isinstance(labels, set | frozenset)
         domain = cls(name, tuple(sorted(listed, key=sort_key) if is_set else listed), ordered=not is_set)
-        if not 0 < len(domain._by_key) == len(listed) <= MAX_STATES:
+        if not 0 < len(domain._by_key) == len(listed) <= limits.STATES:
             raise CausalError(
-                f"The states of {name!r} must be 1 to {MAX_STATES:,} different labels: {listing(listed)}."
+                f"The states of {name!r} must be 1 to {limits.STATES:,} different labels: {listing(listed)}."
             )
         return domain
 

@@ -19,14 +19,13 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from causal_pp import limits
 from causal_pp.data.headers import match_headers, simplified
 from causal_pp.data.labels import is_total
-from causal_pp.identification.files import accessing, encoding_of
 from causal_pp.inference.counts import Array
 from causal_pp.inference.errors import CausalError
+from causal_pp.text.files import accessing, encoding_of
 
-_SAMPLE_BYTES = 1 << 20
-_LINES_SEARCHED = 200
 _DELIMITERS = ",;\t| "
 
 
@@ -141,17 +140,17 @@ def _from_text_file(path: Path, required: Collection[str], optional: Collection[
     from pyarrow import csv as arrow_csv
 
     with pa.input_stream(path) as stream:
-        sample = stream.read(_SAMPLE_BYTES)
-    if len(sample) == _SAMPLE_BYTES:
+        sample = stream.read(limits.SAMPLED_BYTES)
+    if len(sample) == limits.SAMPLED_BYTES:
         sample = sample[: len(sample.rstrip(bytes(range(128, 256))))]  # Do not end inside a character.
     encoding = encoding_of(sample)
     text = io.StringIO(sample.decode(encoding, errors="replace").lstrip("\ufeff"), newline=None)
-    lines = [line.rstrip("\n") for line in itertools.islice(text, _LINES_SEARCHED)]
+    lines = [line.rstrip("\n") for line in itertools.islice(text, limits.LINES_ABOVE_THE_HEADER)]
     if not any(line.strip() for line in lines):
         raise CausalError(f"{path} is empty.")
     header_line, delimiter, headers = _find_header(lines, [*required, *optional])
     positions = match_headers(headers, required, optional)
-    if not any(line.strip() for line in lines[header_line + 1 :]) and len(lines) < _LINES_SEARCHED:
+    if not any(line.strip() for line in lines[header_line + 1 :]) and len(lines) < limits.LINES_ABOVE_THE_HEADER:
         raise CausalError(f"{path} is empty below its header.")
     ragged: list[Any] = []
 

@@ -1,1 +1,1 @@
-"""The estimators that need no latent model, and the checks that are built on them."""
+"""The estimators that need no latent model: the plug-in, FiniteID and bounds."""

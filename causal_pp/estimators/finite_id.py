@@ -11,6 +11,7 @@ from typing import Any, Unpack
 import numpy as np
 import pandas as pd
 
+from causal_pp import defaults, limits
 from causal_pp.answers.answer import Answer
 from causal_pp.answers.cells import Grid
 from causal_pp.answers.intervals import Estimate, assemble, check_level
@@ -18,22 +19,19 @@ from causal_pp.answers.support import support_from_rows
 from causal_pp.data.dataset import DataOptions, Dataset, read_data, read_rows
 from causal_pp.data.labels import Label, to_frame, with_own_labels
 from causal_pp.fitting.options import as_seed
+from causal_pp.identification.counterfactual_graph import parallel_worlds
 from causal_pp.identification.diagram import Diagram, Names, as_diagram, as_names
 from causal_pp.identification.empirical import Empirical
 from causal_pp.identification.estimand import derive, identify, prepare
 from causal_pp.identification.finite_id import Table, build_tables, evaluate_tables, sample_size_exponent, sample_tables
 from causal_pp.identification.graph import Graph
 from causal_pp.identification.query import Event, Probability, Query, Setting
-from causal_pp.identification.worlds import parallel_worlds
+from causal_pp.inference.contraction.order import volume
 from causal_pp.inference.counts import Array, flat_index
 from causal_pp.inference.errors import CausalError, listing, suggestion
-from causal_pp.inference.order import volume
 from causal_pp.model.evaluation import Evaluator
 from causal_pp.model.model import sample_size
-from causal_pp.reports.display import Displayed, Section
-
-_DRAWS = 64
-_MOST_GAPS_LISTED = 100
+from causal_pp.text.display import Displayed, Section
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -112,7 +110,11 @@ class FiniteID(Displayed):
         graph = Graph.directed({name: tuple(table.contexts) for name, table in self._tables.items()})
         needed = graph.ancestors(name for name in question.variables if name in self._tables)
         tables = {name: self._tables[name].dense() for name in needed}
-        drawn = {name: t.dense() for name, t in self._build(only=needed, draws=_DRAWS).items()} if interval else None
+        drawn = (
+            {name: t.dense() for name, t in self._build(only=needed, draws=defaults.FINITE_ID_DRAWS).items()}
+            if interval
+            else None
+        )
         estimates = []
         for term in question.terms:
             grid = Grid(question, term, domains)
@@ -154,13 +156,13 @@ class FiniteID(Displayed):
             tail = next(
                 scope[n:]
                 for n in range(len(scope), -1, -1)
-                if not n or volume(scope[n:], rows.sizes) > len(rows) + _MOST_GAPS_LISTED
+                if not n or volume(scope[n:], rows.sizes) > len(rows) + limits.VIOLATIONS_LISTED
             )
             first = rows.take(
                 ~np.any([np.zeros(len(rows)), *(rows.columns[v] for v in scope if v not in tail)], axis=0)
             )
-            candidates = np.arange(min(cells, len(rows) + _MOST_GAPS_LISTED))
-            for cell in np.setdiff1d(candidates, flat_index(first.coded(tail), len(first)))[:_MOST_GAPS_LISTED]:
+            candidates = np.arange(min(cells, len(rows) + limits.VIOLATIONS_LISTED))
+            for cell in np.setdiff1d(candidates, flat_index(first.coded(tail), len(first)))[: limits.VIOLATIONS_LISTED]:
                 states = dict(zip(tail, np.unravel_index(cell, [rows.sizes[v] for v in tail]), strict=True))
                 gaps.append({name: domains[name].labels[states.get(name, 0)] for name in scope})
         return float(alpha), gaps

@@ -8,6 +8,7 @@ from typing import Any, Unpack
 
 import numpy as np
 
+from causal_pp import defaults
 from causal_pp.answers.answer import Answer
 from causal_pp.answers.cells import Grid, equality_factors, fixed_states
 from causal_pp.answers.intervals import Estimate, assemble, check_level
@@ -20,14 +21,11 @@ from causal_pp.identification.empirical import Empirical
 from causal_pp.identification.estimand import Derivation, Factorisation, identify, prepare
 from causal_pp.identification.expression import Product, variable_of
 from causal_pp.identification.query import Query
-from causal_pp.inference import dense
+from causal_pp.inference import limits as engine_limits
+from causal_pp.inference.contraction import dense
+from causal_pp.inference.contraction.order import find_order, volume
+from causal_pp.inference.contraction.sparse import Sparse, densify
 from causal_pp.inference.counts import Array
-from causal_pp.inference.order import find_order, volume
-from causal_pp.inference.sparse import MAX_ENTRIES, Sparse, densify
-
-_MOST_SMOOTHED = 16  # A prior fills empty cells, and many filled tables would swell the joins.
-_MOST_DRAWS, _FEWEST_DRAWS = 400, 32
-_VALUES_IN_ALL_DRAWS = 60_000_000
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -87,7 +85,12 @@ def _products(derivation: Derivation) -> list[Product]:
 
 
 def plug_in_on(
-    diagram: Diagram, dataset: Dataset, query: Query, level: float | None, seed: int, most_entries: int = MAX_ENTRIES
+    diagram: Diagram,
+    dataset: Dataset,
+    query: Query,
+    level: float | None,
+    seed: int,
+    most_entries: int = engine_limits.JOIN_ENTRIES,
 ) -> PlugInAnswer:
     """The plug-in answer, from data that are read already."""
     dataset.require_complete("The plug-in estimator")
@@ -96,7 +99,7 @@ def plug_in_on(
         variable_of(atom) for d in estimand.derivations for p in _products(d) for t in p.terms() for atom in t.atoms
     }
     rows = dataset.counts.distinct(diagram.graph.ordered(used))
-    smoothed = used if len(used) <= _MOST_SMOOTHED else query.variables
+    smoothed = used if len(used) <= defaults.MOST_SMOOTHED_VARIABLES else query.variables
     empirical = Empirical(lambda _: rows, smoothed if level else ())
     empirical.tape.most_entries = most_entries
     terms = [_PlannedTerm(d, Grid(estimand.query, d.term, dataset.domains), empirical) for d in estimand.derivations]
@@ -104,7 +107,13 @@ def plug_in_on(
     treewidth, hypertree_width = empirical.tape.widths
     values, draws = empirical.values(targets), None
     if level:
-        count = int(np.clip(_VALUES_IN_ALL_DRAWS // max(empirical.tape.entries, 1), _FEWEST_DRAWS, _MOST_DRAWS))
+        count = int(
+            np.clip(
+                defaults.VALUES_IN_PLUG_IN_DRAWS // max(empirical.tape.entries, 1),
+                defaults.FEWEST_DRAWS,
+                defaults.MOST_PLUG_IN_DRAWS,
+            )
+        )
         draws = empirical.bootstrap(targets, count, np.random.default_rng(seed))
     empirical.hold({})
     estimates = [

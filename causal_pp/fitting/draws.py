@@ -7,19 +7,16 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from causal_pp import defaults
 from causal_pp.fitting.progress import is_parallel, run_jobs
-from causal_pp.inference.block import Block
 from causal_pp.inference.counts import Array
-from causal_pp.inference.lanes import LANES
-from causal_pp.inference.learner import Settings
-from causal_pp.inference.posterior import draw_batches, draw_closed_form
-from causal_pp.inference.search import Found
-
-_MOST_DRAWS, _FEWEST_DRAWS = 1024, 2 * LANES
-_CELLS_IN_ALL_DRAWS = 1 << 22
+from causal_pp.inference.learning.learner import Settings
+from causal_pp.inference.learning.posterior import draw_batches, draw_closed_form
+from causal_pp.inference.learning.search import BlockFit
+from causal_pp.inference.likelihood.block import Block
 
 
-def _batches(block: Block, found: Found) -> int:
+def _batches(block: Block, found: BlockFit) -> int:
     """Fewer draws where each is dear, so that they cost about as much as the fit."""
     work = len(block.rows) * sum(size**2 for size in (1, *found.best.sizes.values()))
     return 4 if work < 100_000 else 2
@@ -30,7 +27,7 @@ class Posterior:
     """Holds (draw, parents..., variable) tables. A saved model brings them all, and no blocks."""
 
     tables: dict[str, Array] = field(default_factory=dict)
-    blocks: Sequence[tuple[Block, Found | None]] = ()
+    blocks: Sequence[tuple[Block, BlockFit | None]] = ()
     settings: Settings = field(default_factory=Settings)
     seed: int = 0
     cells: int = 1
@@ -42,8 +39,8 @@ class Posterior:
             if absent.isdisjoint(block.parents):
                 continue
             if found is None:
-                affordable = 1 << (max(_CELLS_IN_ALL_DRAWS // self.cells, 1).bit_length() - 1)
-                count = min(max(affordable, _FEWEST_DRAWS), _MOST_DRAWS)
+                affordable = 1 << (max(defaults.CELLS_IN_ALL_DRAWS // self.cells, 1).bit_length() - 1)
+                count = min(max(affordable, defaults.FEWEST_DRAWS), defaults.MOST_DRAWS)
                 self.tables |= draw_closed_form(block, self.settings, [self.seed, number, 1], count)
                 continue
             seeds = [[self.seed, number, 1, batch] for batch in range(_batches(block, found))]

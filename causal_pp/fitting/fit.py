@@ -9,38 +9,39 @@ from typing import Any, Unpack
 
 import numpy as np
 
+from causal_pp import limits
+from causal_pp.answers.margins import Margins
 from causal_pp.data.dataset import DataOptions, Dataset, read_data
 from causal_pp.fitting.draws import Posterior
 from causal_pp.fitting.goodness import check_districts
-from causal_pp.fitting.margins import Margins
 from causal_pp.fitting.options import as_seed, make_settings, require_count
 from causal_pp.fitting.progress import progress_bar, run_jobs
-from causal_pp.fitting.record import Diagnostics, FitRecord
 from causal_pp.identification.diagram import Diagram, as_diagram
 from causal_pp.identification.graph import Graph
-from causal_pp.inference.block import Block, Layout, tied_families
+from causal_pp.inference import defaults as engine_defaults
+from causal_pp.inference import limits as engine_limits
+from causal_pp.inference.contraction.order import volume
 from causal_pp.inference.counts import Array, Counts, group
 from causal_pp.inference.errors import CausalError, TooLargeError, listing, require_choice
-from causal_pp.inference.lanes import LANES, in_all_lanes
-from causal_pp.inference.learner import USUAL_PASSES, USUAL_STATES, Settings
-from causal_pp.inference.network import Mixture
-from causal_pp.inference.order import volume
-from causal_pp.inference.plan import require_feasible
-from causal_pp.inference.posterior import closed_form, prior_mean
-from causal_pp.inference.search import PENALTIES, Found, search_block, search_shared, searched_latents
+from causal_pp.inference.learning.learner import Settings
+from causal_pp.inference.learning.posterior import closed_form, prior_mean
+from causal_pp.inference.learning.search import PENALTIES, BlockFit, em4ci, search_block, searched_latents
+from causal_pp.inference.likelihood.block import Block, Layout, tied_families
+from causal_pp.inference.likelihood.plan import require_feasible
+from causal_pp.inference.likelihood.simd.lanes import LANES, in_all_lanes
+from causal_pp.inference.network import Network
 from causal_pp.model.model import CausalModel
-
-MAX_TABLE_CELLS = 1 << 24
+from causal_pp.model.record import Diagnostics, FitRecord
 
 
 def _require_small_tables(parents: Mapping[str, tuple[str, ...]], counts: Counts, settings: Settings) -> None:
     sizes = {name: counts.sizes.get(name) or settings.fixed_sizes.get(name, settings.min_states) for name in parents}
     cells = {name: volume((*family, name), sizes) for name, family in parents.items()}
-    if sum(cells.values()) > MAX_TABLE_CELLS:
+    if sum(cells.values()) > limits.MODEL_CELLS:
         name = max(cells, key=cells.__getitem__)
         raise TooLargeError(
             f"The model's tables would have {sum(cells.values()):,} cells, and the limit is "
-            f"{MAX_TABLE_CELLS:,}. The largest "
+            f"{limits.MODEL_CELLS:,}. The largest "
             f"is in the district of {name}, whose parents are {listing(parents[name])}. Give "
             "it fewer or coarser parents, "
             "fewer <-> edges or fewer latent_states, or use cp.plug_in, which stores only the contexts seen."
@@ -56,7 +57,9 @@ def _blocks(diagram: Diagram, counts: Counts, settings: Settings) -> list[Block]
     for block in blocks:
         if block.unknown:
             require_feasible(
-                block, {v: k or settings.min_states for v, k in searched_latents(block, settings).items()}, USUAL_PASSES
+                block,
+                {v: k or settings.min_states for v, k in searched_latents(block, settings).items()},
+                engine_limits.USUAL_PASSES,
             )
     return blocks
 
@@ -74,7 +77,7 @@ def _ceiling(graph: Graph, block: Block) -> float:
     return total
 
 
-def _member_tables(block: Block, found: Found, settings: Settings) -> dict[str, Array]:
+def _member_tables(block: Block, found: BlockFit, settings: Settings) -> dict[str, Array]:
     layout = Layout(block, found.best.sizes)
     members = in_all_lanes(found.members) if found.members.shape[1] > 1 else found.members
     tables = {}
@@ -87,7 +90,7 @@ def _member_tables(block: Block, found: Found, settings: Settings) -> dict[str, 
 
 
 def _diagnostics(
-    method: str, dataset: Dataset, fits: Mapping[Block, Found], rest: tuple[float, float], converged: bool
+    method: str, dataset: Dataset, fits: Mapping[Block, BlockFit], rest: tuple[float, float], converged: bool
 ) -> Diagnostics:
     likelihood = rest[0] + sum(found.best.log_likelihood for found in fits.values())
     penalty = rest[1] + sum(found.best.penalty for found in fits.values())
@@ -115,11 +118,11 @@ def _closed_forms(blocks: Sequence[Block], settings: Settings) -> tuple[dict[str
 
 def _search(
     graph: Graph, blocks: Sequence[Block], settings: Settings, seed: int, search: str, progress: bool | None
-) -> dict[Block, Found]:
+) -> dict[Block, BlockFit]:
     seeds = [[seed, number] for number in range(len(blocks))]
     if search == "shared":
         with progress_bar("Fitting", 1, "model", progress) as (_, tick):
-            found = search_shared(blocks, settings, seeds, tick)
+            found = em4ci(blocks, settings, seeds, tick)
     else:
         jobs = [(block, settings, own, _ceiling(graph, block)) for block, own in zip(blocks, seeds, strict=True)]
         found = run_jobs(search_block, jobs, "Fitting", progress)
@@ -139,7 +142,7 @@ def fit(
     average: bool = True,
     search: str = "district",
     penalty: str = "balanced",
-    min_states: int = USUAL_STATES,
+    min_states: int = engine_defaults.USUAL_STATES,
     max_states: int = 64,
     max_iterations: int = 5000,
     guide: Any = None,
@@ -185,7 +188,7 @@ def fit(
     if method != "svi" and any(option is not None for option in (guide, optimizer, batch_size)):
         raise CausalError("guide=, optimizer= and batch_size= apply only with method='svi'.")
     if device is not None:
-        from causal_pp.inference.torch_executor import find_device
+        from causal_pp.inference.likelihood.torch_executor import find_device
 
         find_device(device)
     dataset = read_data(data, diagram.observed, **options)
@@ -216,7 +219,7 @@ def fit(
         tables, fits, converged = tables | refined.tables, refined.fits, refined.converged
     members = max(len(table) for table in tables.values())
     parents = {name: family for name, family in diagram.full_graph.parents.items() if name in tables}
-    network = Mixture(parents, tables, np.full(members, 1 / members))
+    network = Network(parents, tables, np.full(members, 1 / members))
     rows_of, total = {name: block.rows for block in blocks for name in block.parents}.__getitem__, dataset.counts.total
     cells = sum(table[0].size for table in tables.values())
     record = FitRecord(

@@ -8,13 +8,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from causal_pp import defaults
 from causal_pp.identification.graph import Graph
+from causal_pp.inference.contraction.order import volume
 from causal_pp.inference.counts import Counts
-from causal_pp.inference.independence import Evidence, holm, independence
-from causal_pp.inference.network import Mixture
-from causal_pp.inference.order import volume
+from causal_pp.inference.independence import GTest, holm, independence
+from causal_pp.inference.network import Network
 
-LEVEL = 0.01
 _SOURCE = "\0source"
 
 
@@ -38,7 +38,7 @@ def _contexts(graph: Graph, name: str, effective: tuple[str, ...], rows: Counts)
         yield graph.ordered({*graph.parents[name], *graph.with_parents([sibling])})
 
 
-def _compare(real: Counts, simulated: Counts, name: str, context: Sequence[str], fitted_on: float) -> Evidence:
+def _compare(real: Counts, simulated: Counts, name: str, context: Sequence[str], fitted_on: float) -> GTest:
     scope = [*context, name]
     both = [rows.distinct(scope) for rows in (real, simulated)]
     columns = {v: np.concatenate([rows.columns[v] for rows in both]) for v in scope}
@@ -52,7 +52,7 @@ def _compare(real: Counts, simulated: Counts, name: str, context: Sequence[str],
 
 
 def check_districts(
-    graph: Graph, network: Mixture, rows_of: Callable[[str], Counts], total: float, fitted_on: float = math.inf
+    graph: Graph, network: Network, rows_of: Callable[[str], Counts], total: float, fitted_on: float = math.inf
 ) -> tuple[DistrictCheck, ...]:
     """Test whether each variable, given its context, is distributed alike in the data and in the model's samples.
 
@@ -61,7 +61,7 @@ def check_districts(
     length = int(np.clip(4 * total, 10_000, max(min(200_000, 4_000_000 // len(network.parents)), 10_000)))
     simulated = Counts(network.sample(length, np.random.default_rng(0)), network.sizes, np.ones(length))
     districts = graph.districts(graph.parents)
-    tests: list[tuple[tuple[str, ...], str, Evidence]] = []
+    tests: list[tuple[tuple[str, ...], str, GTest]] = []
     for district in districts:
         for name, effective in graph.effective_parents(district).items():
             rows = rows_of(name)
@@ -80,7 +80,7 @@ def check_districts(
         is_tested = district in worst and rows_of(district[0]).incomplete.isdisjoint(graph.with_parents(district))
         checks.append(
             DistrictCheck(district, False, p_value, name)
-            if p_value < LEVEL
+            if p_value < defaults.GOODNESS_LEVEL
             else DistrictCheck(district, is_tested or None, p_value)
         )
     return tuple(checks)

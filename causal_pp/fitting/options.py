@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from causal_pp.data.labels import Domains
+from causal_pp.data.tables import as_array, as_distribution
 from causal_pp.identification.diagram import Diagram
 from causal_pp.inference.counts import Array
 from causal_pp.inference.errors import CausalError, suggestion
-from causal_pp.inference.learner import Settings
-from causal_pp.model.tables import as_array, as_distribution
+from causal_pp.inference.learning.learner import Settings
 
 EM4CI: Mapping[str, Any] = MappingProxyType(
     {"prior": 0, "search": "shared", "penalty": "latents", "restarts": 10, "min_states": 2, "average": False}

@@ -11,9 +11,8 @@ from typing import Any
 
 import joblib
 
-_DELAY_SECONDS = 1.5
-_FEWEST_JOBS_FOR_THREADS = 3
-_MOST_THREADS = 3  # Only the kernel releases the interpreter's lock, so more would wait for it.
+from causal_pp import tuning
+
 Tick = Callable[[], Any] | None
 
 
@@ -30,7 +29,9 @@ def progress_bar(description: str, total: int, unit: str, show: bool | None) -> 
         return
     from tqdm import tqdm
 
-    with tqdm(desc=description, total=total, unit=unit, delay=_DELAY_SECONDS, leave=False, miniters=0) as bar:
+    with tqdm(
+        desc=description, total=total, unit=unit, delay=tuning.SECONDS_BEFORE_A_BAR, leave=False, miniters=0
+    ) as bar:
         rounds = 0
 
         def tick() -> None:
@@ -68,9 +69,9 @@ def run_jobs(
                 done()
             return result
 
-        if len(jobs) < _FEWEST_JOBS_FOR_THREADS:
+        if len(jobs) < tuning.FEWEST_JOBS_FOR_THREADS:
             return list(map(run, jobs))
-        with ThreadPoolExecutor(min(joblib.cpu_count(), _MOST_THREADS)) as threads:
+        with ThreadPoolExecutor(min(joblib.cpu_count(), tuning.MOST_THREADS)) as threads:
             try:
                 return list(threads.map(run, jobs))
             finally:

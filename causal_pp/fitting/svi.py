@@ -17,23 +17,20 @@ import pyro
 import pyro.distributions as dist
 import torch
 
+from causal_pp import defaults
 from causal_pp.fitting.options import require_count
 from causal_pp.fitting.progress import progress_bar
-from causal_pp.inference.block import Block, Layout
+from causal_pp.inference import defaults as engine_defaults
 from causal_pp.inference.counts import Array
 from causal_pp.inference.errors import CausalError
-from causal_pp.inference.executor import Executor, make_executor
-from causal_pp.inference.lanes import LANES, aligned_copy
-from causal_pp.inference.learner import Settings, precision
-from causal_pp.inference.plan import plan_block
-from causal_pp.inference.posterior import JEFFREYS, closed_form, prior_mean
-from causal_pp.inference.search import Found
-from causal_pp.model.program import isolated
-
-_WINDOW = 25
-_USUAL_BATCH = 20_000
-_RATE, _DECAY = 0.03, 0.98
-_TOLERANCE_PER_PARAMETER = 2e-3
+from causal_pp.inference.learning.learner import Settings, precision
+from causal_pp.inference.learning.posterior import closed_form, prior_mean
+from causal_pp.inference.learning.search import BlockFit
+from causal_pp.inference.likelihood.block import Block, Layout
+from causal_pp.inference.likelihood.executor import Executor, make_executor
+from causal_pp.inference.likelihood.plan import plan_block
+from causal_pp.inference.likelihood.simd.lanes import LANES, aligned_copy
+from causal_pp.model.pyro_program import isolated
 
 
 class _LogLikelihood(torch.autograd.Function):
@@ -59,7 +56,7 @@ class _BlockModel:
     """One block's sites, and its rows in minibatches."""
 
     def __init__(
-        self, block: Block, found: Found | None, settings: Settings, batch_size: int, rng: np.random.Generator
+        self, block: Block, found: BlockFit | None, settings: Settings, batch_size: int, rng: np.random.Generator
     ) -> None:
         self.block, self.settings, self.steps = block, settings, 0
         self.layout = layout = Layout(block, found.best.sizes if found else {})
@@ -84,7 +81,7 @@ class _BlockModel:
 
     def concentration(self, child: str) -> Array:
         if child not in self.settings.priors and self.settings.prior is None:
-            return np.array(JEFFREYS)
+            return np.array(engine_defaults.JEFFREYS)
         given = self.settings.pseudo_counts(child, hidden=False)
         if not np.all(given > 0):
             raise CausalError(f"SVI needs a Dirichlet prior above 0, and that of {child!r} is not.")
@@ -144,7 +141,7 @@ class Refined:
     """The posterior-mean tables, each block's figures at them, and whether the ELBO stopped rising."""
 
     tables: dict[str, Array]
-    fits: dict[Block, Found]
+    fits: dict[Block, BlockFit]
     converged: bool
 
 
@@ -175,7 +172,7 @@ def _optimise(
 
 
 def refine(
-    blocks: Sequence[Block], fits: Mapping[Block, Found], settings: Settings, seed: int,
+    blocks: Sequence[Block], fits: Mapping[Block, BlockFit], settings: Settings, seed: int,
     guide: Any, optimizer: Any, batch_size: int | None, progress: bool | None,
 ) -> Refined:  # fmt: skip
     """Run SVI from EM's best fits. The default guide is exact for a family with nothing to sum out."""
@@ -183,7 +180,7 @@ def refine(
         raise CausalError("optimizer= must be one of Pyro's, such as pyro.optim.Adam({'lr': 0.01}).")
     rng, size = (
         np.random.default_rng([seed, 2]),
-        _USUAL_BATCH if batch_size is None else require_count("batch_size", batch_size),
+        defaults.SVI_BATCH if batch_size is None else require_count("batch_size", batch_size),
     )
     chosen = [b for b in blocks if (b in fits or guide is not None) and not settings.known.keys() >= b.parents.keys()]
     parts = [_BlockModel(block, fits.get(block), settings, size, rng) for block in chosen]
@@ -197,19 +194,26 @@ def refine(
             drawn.update(part())
 
     # Steps in the logs of the concentrations must stay small beside the posterior's own width.
-    rate = _RATE * min(1.0, 50 / math.sqrt(blocks[0].rows.total))
-    tolerance = 0.05 + _TOLERANCE_PER_PARAMETER * sum(counts.numel() for counts in start.values())
+    rate = defaults.SVI_RATE * min(1.0, 50 / math.sqrt(blocks[0].rows.total))
+    tolerance = 0.05 + defaults.SVI_TOLERANCE_PER_PARAMETER * sum(counts.numel() for counts in start.values())
     batches = max(len(part.executors) for part in parts)
     with isolated(seed), torch.enable_grad(), progress_bar("SVI", 1, "model", progress) as (_, tick):
         svi = pyro.infer.SVI(
             model,
             _dirichlet_guide(start) if guide is None else _users_guide(guide, model, start),
             optimizer
-            or pyro.optim.ClippedAdam({"lr": rate, "lrd": _DECAY if guide is None else 1.0, "clip_norm": math.inf}),
+            or pyro.optim.ClippedAdam(
+                {"lr": rate, "lrd": defaults.SVI_DECAY if guide is None else 1.0, "clip_norm": math.inf}
+            ),
             pyro.infer.Trace_ELBO(num_particles=LANES, vectorize_particles=True, max_plate_nesting=0),
         )
         means, converged = _optimise(
-            svi.step, drawn, batches * math.ceil(_WINDOW / batches), settings.max_iterations, tolerance, tick
+            svi.step,
+            drawn,
+            batches * math.ceil(defaults.SVI_WINDOW / batches),
+            settings.max_iterations,
+            tolerance,
+            tick,
         )
     tables, refits = {}, dict(fits)
     for part in parts:

@@ -13,9 +13,9 @@ from pgmpy.factors.discrete import TabularCPD
 from pgmpy.models import DiscreteBayesianNetwork
 
 from causal_pp.identification.diagram import Diagram, Names, as_names
-from causal_pp.identification.files import FilePath, accessing, encoding_of, write_file
 from causal_pp.inference.errors import CausalError, listing, require_choice
 from causal_pp.model.model import CausalModel
+from causal_pp.text.files import FilePath, accessing, encoding_of, write_file
 
 _FORMATS = {".bif": "BIF", ".xml": "XMLBIF", ".xmlbif": "XMLBIF", ".bifxml": "XMLBIF", ".xdsl": "XDSL", ".net": "NET"}
 

@@ -12,23 +12,22 @@ from typing import Any
 
 import numpy as np
 
-from causal_pp import __version__
-from causal_pp.counterfactuals.coupling import COUPLINGS
+from causal_pp import __version__, limits
+from causal_pp.answers.margins import Margins
 from causal_pp.data.labels import Domain, Domains, sizes_of
 from causal_pp.fitting.draws import Posterior
 from causal_pp.fitting.goodness import DistrictCheck
-from causal_pp.fitting.margins import Margins
-from causal_pp.fitting.record import Diagnostics, FitRecord
 from causal_pp.identification.diagram import Diagram
-from causal_pp.identification.files import FilePath, accessing, write_file
 from causal_pp.inference.counts import Array, Counts
 from causal_pp.inference.errors import CausalError
-from causal_pp.inference.network import Mixture
-from causal_pp.inference.search import Trial
+from causal_pp.inference.learning.search import Rung
+from causal_pp.inference.network import Network
+from causal_pp.model.coupling import COUPLINGS
 from causal_pp.model.model import CausalModel
+from causal_pp.model.record import Diagnostics, FitRecord
+from causal_pp.text.files import FilePath, accessing, write_file
 
 FORMAT, VERSION = "causal_pp model", 1
-MAX_BYTES = 16 << 30
 _DOCUMENT = "model.json"
 # What a file that was cut, altered or written by something else can raise on its way in.
 _DAMAGE = (
@@ -108,7 +107,7 @@ def _read_tables(archive: zipfile.ZipFile, folder: str, parents: dict[str, tuple
     return tables
 
 
-def _read_fit(archive: zipfile.ZipFile, fit: dict[str, Any], network: Mixture, domains: Domains) -> FitRecord:
+def _read_fit(archive: zipfile.ZipFile, fit: dict[str, Any], network: Network, domains: Domains) -> FitRecord:
     draws, tables = _read_tables(archive, "draws", dict(network.parents)), {}
     _require(all(draws[name].shape[1:] == table.shape[1:] for name, table in network.tables.items()), "draws")
     for number, names in enumerate(fit["margins"]):
@@ -120,7 +119,7 @@ def _read_fit(archive: zipfile.ZipFile, fit: dict[str, Any], network: Mixture, d
         tables[names[-1]] = Counts(dict(zip(names, states, strict=True)), sizes_of(domains), counts)
     _require(tables.keys() == domains.keys(), "counts")
     figures = {field.name: fit[field.name] for field in fields(Diagnostics)}
-    figures["trace"] = tuple((district, Trial(**trial), chosen) for district, trial, chosen in fit["trace"])
+    figures["trace"] = tuple((district, Rung(**trial), chosen) for district, trial, chosen in fit["trace"])
     checks = [DistrictCheck(**check | {"variables": tuple(check["variables"])}) for check in fit["districts"]]
     return FitRecord(
         Diagnostics(**figures),
@@ -137,7 +136,7 @@ def _read_model(archive: zipfile.ZipFile, document: dict[str, Any]) -> CausalMod
         for d in document["domains"]
     }
     parents = {name: tuple(family) for name, family in document["families"]}
-    network = Mixture(
+    network = Network(
         parents, _read_tables(archive, "tables", parents), np.array(document["weights"], dtype=np.float64)
     )
     _require(all(set(family) == set(diagram.full_graph.parents[name]) for name, family in parents.items()), "edges")
@@ -153,7 +152,7 @@ def load(path: FilePath) -> CausalModel:
     with accessing(path, "read") as file, file.open("rb") as stream:
         try:
             with zipfile.ZipFile(stream) as archive:
-                _require(sum(entry.file_size for entry in archive.infolist()) <= MAX_BYTES, "sizes")
+                _require(sum(entry.file_size for entry in archive.infolist()) <= limits.SAVED_BYTES, "sizes")
                 document = json.loads(archive.read(_DOCUMENT))
                 _require(document["format"] == FORMAT, "contents")
                 if document["version"] <= VERSION:

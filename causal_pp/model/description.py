@@ -4,17 +4,16 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from causal_pp.fitting.record import FitRecord
+from causal_pp import limits
 from causal_pp.identification.diagram import Diagram
-from causal_pp.identification.drawing import Picture
-from causal_pp.identification.id_algorithm import Hedge
+from causal_pp.identification.identify import Hedge
 from causal_pp.inference.errors import listing
-from causal_pp.reports.display import Image, Part, Section
+from causal_pp.model.record import FitRecord
+from causal_pp.text.display import Image, Part, Section
+from causal_pp.text.pictures import Picture
 
 if TYPE_CHECKING:
     from causal_pp.model.model import CausalModel
-
-_MOST_NODES_SHOWN = 60
 
 
 def diagram_image(diagram: Diagram, hedge: Hedge | None = None) -> list[Part]:
@@ -23,7 +22,7 @@ def diagram_image(diagram: Diagram, hedge: Hedge | None = None) -> list[Part]:
     def draw() -> Picture:
         return diagram.draw(hedge)
 
-    is_small = len(diagram.nodes) <= _MOST_NODES_SHOWN and len(diagram.directed + diagram.bidirected) <= 300
+    is_small = len(diagram.nodes) <= limits.NODES_SHOWN and len(diagram.directed + diagram.bidirected) <= 300
     return [Image(draw, "The causal diagram")] if is_small else []
 
 

@@ -9,20 +9,18 @@ from typing import Any
 
 import numpy as np
 
+from causal_pp import defaults
 from causal_pp.answers.cells import Grid, equality_factors, fixed_states
-from causal_pp.counterfactuals.coupling import coupled_factor
-from causal_pp.identification.worlds import FIXED, Network, Node, Worlds
-from causal_pp.inference import dense
+from causal_pp.identification.counterfactual_graph import FIXED, CounterfactualGraph, WorldNode, Worlds
+from causal_pp.inference.contraction import dense
+from causal_pp.inference.contraction.order import volume
 from causal_pp.inference.counts import Array, flat_index
 from causal_pp.inference.errors import CausalError, TooLargeError
 from causal_pp.inference.network import draw_states
-from causal_pp.inference.order import volume
-
-_REPLICATES = 16
-_SAMPLED_CELLS = 60_000_000  # Particles times nodes.
+from causal_pp.model.coupling import coupled_factor
 
 
-def copies_of(network: Network) -> Iterator[tuple[str, list[Node]]]:
+def copies_of(network: CounterfactualGraph) -> Iterator[tuple[str, list[WorldNode]]]:
     """Each variable with its nodes, one for each world in which it differs."""
     return ((name, list(nodes)) for name, nodes in itertools.groupby(network.nodes, lambda node: node.variable))
 
@@ -33,7 +31,7 @@ def is_deterministic(table: Array) -> bool:
 
 
 @dataclass(frozen=True)
-class Masses:
+class Fraction:
     """For each lane, a term's numerator and denominator, on one scale for all lanes."""
 
     numerator: Array
@@ -77,7 +75,7 @@ class Evaluator:
         self.networks = [worlds.numerator(), *([worlds.denominator()] if worlds.conditions else [])]
         self.variables = list(dict.fromkeys(node.variable for node in self.networks[0].nodes))
 
-    def _factors(self, network: Network, tables: Mapping[str, Array]) -> list[dense.Factor]:
+    def _factors(self, network: CounterfactualGraph, tables: Mapping[str, Array]) -> list[dense.Factor]:
         factors = equality_factors(network.equalities, self.fixed, self.grid.domains)
         for name, nodes in copies_of(network):
             own = [dense.restricted((*node.parents, node.value), tables[name], self.fixed) for node in nodes]
@@ -86,13 +84,15 @@ class Evaluator:
             factors += own
         return factors
 
-    def _exact(self, tables: Mapping[str, Array]) -> Masses:
+    def _exact(self, tables: Mapping[str, Array]) -> Fraction:
         parts = [dense.contract_scaled(self._factors(network, tables), self.grid.symbols) for network in self.networks]
         peak = parts[-1][1].max() if len(parts) > 1 else 0.0
         scaled = [values * np.exp(scale - peak).reshape(-1, *[1] * len(self.grid.symbols)) for values, scale in parts]
-        return Masses(scaled[0], scaled[1] if len(scaled) > 1 else np.ones([1] * scaled[0].ndim))
+        return Fraction(scaled[0], scaled[1] if len(scaled) > 1 else np.ones([1] * scaled[0].ndim))
 
-    def _weighted_tally(self, network: Network, tables: Mapping[str, Array], lane: int, length: int) -> Array:
+    def _weighted_tally(
+        self, network: CounterfactualGraph, tables: Mapping[str, Array], lane: int, length: int
+    ) -> Array:
         """Likelihood weighting: fixed values weigh the particles, and free ones are drawn and counted."""
         rng, sizes = np.random.default_rng(lane), self.grid.sizes
         values: dict[Any, Array] = {symbol: np.full(length, state) for symbol, state in self.fixed.items()}
@@ -114,10 +114,10 @@ class Evaluator:
         index = flat_index([(values[symbol], size) for symbol, size in sizes.items()], length)
         return np.bincount(index, weights, minlength=volume(sizes, sizes)).reshape(list(sizes.values()))
 
-    def _sampled(self, tables: Mapping[str, Array], reason: TooLargeError) -> Masses:
-        lanes = max(_REPLICATES, *(len(tables[name]) for name in self.variables))
+    def _sampled(self, tables: Mapping[str, Array], reason: TooLargeError) -> Fraction:
+        lanes = max(defaults.REPLICATES, *(len(tables[name]) for name in self.variables))
         cells = volume(self.grid.symbols, self.grid.sizes)
-        length = min(_SAMPLED_CELLS // (lanes * len(self.networks[0].nodes)), 50_000) // cells * cells
+        length = min(defaults.SAMPLED_QUERY_CELLS // (lanes * len(self.networks[0].nodes)), 50_000) // cells * cells
         has_twins = len(self.variables) < len(self.networks[0].nodes)
         if length < 20 * cells or (has_twins and self.coupling):
             raise reason
@@ -128,9 +128,9 @@ class Evaluator:
             raise CausalError(
                 f"{self.grid.term} is too wide for exact elimination, and its conditions too rare for sampling."
             )
-        return Masses(parts[0], parts[1] if len(parts) > 1 else np.ones([1] * parts[0].ndim), sampled=True)
+        return Fraction(parts[0], parts[1] if len(parts) > 1 else np.ones([1] * parts[0].ndim), sampled=True)
 
-    def masses(self, tables: Mapping[str, Array]) -> Masses:
+    def masses(self, tables: Mapping[str, Array]) -> Fraction:
         """The term's numerator and denominator in every lane."""
         try:
             return self._exact(tables)

@@ -10,39 +10,37 @@ from typing import TYPE_CHECKING, Any, Unpack
 import numpy as np
 import pandas as pd
 
+from causal_pp import limits, tuning
 from causal_pp.answers.answer import Answer
 from causal_pp.answers.intervals import check_level
-from causal_pp.counterfactuals.coupling import COUPLINGS
-from causal_pp.counterfactuals.functions import tabulate_functions
 from causal_pp.data.dataset import DataOptions, read_rows
 from causal_pp.data.labels import Domain, Domains, Label, to_frame
+from causal_pp.data.tables import as_array, as_distribution, as_frame, labels_in
 from causal_pp.fitting.options import as_seed, require_count
-from causal_pp.fitting.record import Diagnostics, FitRecord
 from causal_pp.identification.diagram import Diagram, Names, as_diagram, as_names
-from causal_pp.identification.drawing import Picture
 from causal_pp.identification.estimand import identify, question_for
-from causal_pp.identification.files import FilePath
 from causal_pp.identification.query import Event, Probability, Query
 from causal_pp.inference.counts import Array, Counts
 from causal_pp.inference.errors import CausalError, TooLargeError, listing, require_choice, suggestion
-from causal_pp.inference.network import Mixture
+from causal_pp.inference.network import Network
+from causal_pp.model.coupling import COUPLINGS
 from causal_pp.model.evaluation import is_deterministic
+from causal_pp.model.functions import tabulate_functions
 from causal_pp.model.querying import answer_query, under_interventions
-from causal_pp.model.tables import as_array, as_distribution, as_frame, labels_in
-from causal_pp.reports.display import Displayed, Section
+from causal_pp.model.record import Diagnostics, FitRecord
+from causal_pp.text.display import Displayed, Section
+from causal_pp.text.files import FilePath
+from causal_pp.text.pictures import Picture
 
 if TYPE_CHECKING:
-    from causal_pp.counterfactuals.twin import TwinNetwork
-
-MAX_SAMPLED_CELLS = 2_000_000_000
-_ANSWERS_KEPT = 64
+    from causal_pp.model.twin import TwinNetwork
 
 
 def sample_size(n: Any, variables: int) -> int:
     """A checked number of rows to draw."""
-    if require_count("n", n, 0) * variables > MAX_SAMPLED_CELLS:
+    if require_count("n", n, 0) * variables > limits.SAMPLED_CELLS:
         raise TooLargeError(
-            f"{n:,} rows of {variables} variables are over {MAX_SAMPLED_CELLS:,} cells. Draw them in parts."
+            f"{n:,} rows of {variables} variables are over {limits.SAMPLED_CELLS:,} cells. Draw them in parts."
         )
     return int(n)
 
@@ -57,7 +55,7 @@ class CausalModel(Displayed):
 
     diagram: Diagram
     domains: Domains
-    untruncated: Mixture
+    untruncated: Network
     fitted: FitRecord | None = None
     interventions: Mapping[str, Label] = field(default_factory=dict)
     coupling: str | None = None
@@ -66,7 +64,7 @@ class CausalModel(Displayed):
     @staticmethod
     def _given(diagram: Diagram, domains: Domains, tables: Mapping[str, Array]) -> CausalModel:
         parents = diagram.full_graph.parents
-        return CausalModel(diagram, domains, Mixture(parents, {v: tables[v][None] for v in parents}, np.ones(1)))
+        return CausalModel(diagram, domains, Network(parents, {v: tables[v][None] for v in parents}, np.ones(1)))
 
     @staticmethod
     def from_tables(
@@ -142,7 +140,7 @@ class CausalModel(Displayed):
         save(self, path)
 
     @cached_property
-    def network(self) -> Mixture:
+    def network(self) -> Network:
         """The network under the model's interventions."""
         return self.untruncated.truncated({v: self.domains[v].state(label) for v, label in self.interventions.items()})
 
@@ -238,7 +236,7 @@ class CausalModel(Displayed):
         check_level(interval)
         key = (question_for(self.diagram, query), interval)
         if key not in self._answers:
-            if len(self._answers) >= _ANSWERS_KEPT:
+            if len(self._answers) >= tuning.ANSWERS_KEPT:
                 self._answers.clear()
             self._answers[key] = answer_query(self, *key)
         return self._answers[key]
@@ -272,7 +270,7 @@ class CausalModel(Displayed):
     @cached_property
     def pyro_model(self) -> Callable[[], dict[str, Any]]:
         """A plain Pyro program that draws one row, with a site for each variable, valued by state index."""
-        from causal_pp.model.program import make_program
+        from causal_pp.model.pyro_program import make_program
 
         self._require_joint(self.diagram.observed)
         return make_program(self.network)
@@ -306,7 +304,7 @@ class CausalModel(Displayed):
 
     def twin(self, query: str | Query) -> TwinNetwork:
         """The twin network of a counterfactual query on a structural model."""
-        from causal_pp.counterfactuals.twin import TwinNetwork
+        from causal_pp.model.twin import TwinNetwork
 
         parents = self.untruncated.parents
         if not self.coupling and (

@@ -10,12 +10,12 @@ import numpy as np
 from causal_pp.answers.answer import Answer
 from causal_pp.answers.cells import Grid
 from causal_pp.answers.intervals import NO_DATA, Estimate, Support, assemble
+from causal_pp.answers.margins import model_support
 from causal_pp.data.labels import with_own_labels
-from causal_pp.fitting.margins import model_support
+from causal_pp.identification.counterfactual_graph import Worlds, idc, parallel_worlds
 from causal_pp.identification.estimand import NotIdentifiableError, derive, identify
 from causal_pp.identification.graph import Graph
 from causal_pp.identification.query import Event, Probability, Query, Setting
-from causal_pp.identification.worlds import Worlds, parallel_worlds, without_irrelevant_conditions
 from causal_pp.inference.errors import CausalError
 from causal_pp.model.evaluation import Evaluator, copies_of, is_deterministic
 
@@ -55,7 +55,7 @@ def worlds_on(model: CausalModel, term: Probability) -> Worlds:
     worlds = parallel_worlds(graph, term)
     if model.coupling or not term.counterfactual or not _undetermined(model, worlds):
         return worlds
-    worlds = without_irrelevant_conditions(graph, worlds)
+    worlds = idc(graph, worlds)
     if not worlds.numerator().impossible and (name := _undetermined(model, worlds)):
         raise NotIdentifiableError(
             f"{term} is not determined by the tables, because two worlds conflict: it needs {name} under different "

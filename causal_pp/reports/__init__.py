@@ -1,1 +1,1 @@
-"""The one-call report, and how results show themselves as text, HTML and pictures."""
+"""The report of a whole analysis."""

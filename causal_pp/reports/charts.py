@@ -15,15 +15,15 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from causal_pp import limits
 from causal_pp.answers.answer import Answer, Result
-from causal_pp.identification.drawing import Picture
 from causal_pp.inference.errors import CausalError
+from causal_pp.text.pictures import Picture
 
 if TYPE_CHECKING:
-    from causal_pp.estimators.cross_check import CrossCheck
-    from causal_pp.fitting.record import Diagnostics
+    from causal_pp.checks.cross_check import CrossCheck
+    from causal_pp.model.record import Diagnostics
 
-_MOST_CELLS, _MOST_DISTRICTS = 40, 8
 _BLUE, _PALE, _GREY, _ORANGE = "#1f5f99", "#a9c8e4", "#9aa3ab", "#d97b1c"
 _STYLE: Any = {
     "text.parse_math": False,  # A dollar sign in a label stays one.
@@ -66,7 +66,7 @@ def _chart(title: str, height: float, draw: Callable[[Any], None]) -> Chart:
 def _label_cells(axes: Any, result: Result) -> int:
     names = [
         ", ".join(f"{a}={label}" for a, label in zip(result.axes, labels, strict=True))
-        for labels in result.cells(_MOST_CELLS)
+        for labels in result.cells(limits.CELLS_CHARTED)
     ]
     axes.set_yticks(range(len(names)), [name if len(name) < 45 else f"{name[:44]}…" for name in names])
     axes.set_ylim(len(names) - 0.5, -0.5)
@@ -106,7 +106,7 @@ def plot_result(result: Any) -> Chart:
         if result.inner:
             _bars(axes, result.inner, rows >= 0, "fitted models reach", color=_ORANGE, linewidth=3)
 
-    return _chart(str(result.query), 1.2 + 0.28 * min(np.size(result.lower), _MOST_CELLS), draw)
+    return _chart(str(result.query), 1.2 + 0.28 * min(np.size(result.lower), limits.CELLS_CHARTED), draw)
 
 
 def plot_cross_check(check: CrossCheck) -> Chart:
@@ -124,7 +124,7 @@ def plot_cross_check(check: CrossCheck) -> Chart:
         for name, offset, marker in zip(check.values, offsets, "oxsD+", strict=False):
             axes.plot(check.shown(name)[:count], np.arange(count) + offset, marker, label=name, markersize=4.5)
 
-    return _chart(str(check.answer.query), 1.4 + 0.48 * min(np.size(check.answer.value), _MOST_CELLS), draw)
+    return _chart(str(check.answer.query), 1.4 + 0.48 * min(np.size(check.answer.value), limits.CELLS_CHARTED), draw)
 
 
 def plot_search(diagnostics: Diagnostics) -> Chart:
@@ -136,7 +136,7 @@ def plot_search(diagnostics: Diagnostics) -> Chart:
     frame = frame.assign(states=[np.mean(list(sizes.values())) for sizes in frame["latent_states"]])
 
     def draw(axes: Any) -> None:
-        for district in frame["district"].value_counts().index[:_MOST_DISTRICTS]:
+        for district in frame["district"].value_counts().index[: limits.DISTRICTS_CHARTED]:
             trials = frame[frame["district"] == district].sort_values("states")
             excess = trials["bic"] - trials["bic"].min()
             axes.plot(

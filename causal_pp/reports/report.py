@@ -9,24 +9,24 @@ from typing import Any
 
 import numpy as np
 
+from causal_pp import defaults
 from causal_pp.answers.answer import Answer
 from causal_pp.answers.intervals import check_level
-from causal_pp.bounding.result import Bounds
+from causal_pp.checks.cross_check import CrossCheck, cross_check
+from causal_pp.checks.diagram_check import DiagramCheck, check_on
 from causal_pp.data.dataset import DataOptions, read_data
 from causal_pp.data.labels import with_own_labels
-from causal_pp.estimators.cross_check import CrossCheck, cross_check
-from causal_pp.estimators.diagram_check import DiagramCheck, check_on
+from causal_pp.estimators.bounds.result import Bounds
 from causal_pp.fitting.fit import fit
 from causal_pp.identification.diagram import Diagram
 from causal_pp.identification.estimand import Estimand, NotIdentifiableError, identify, prepare, verdict_json
-from causal_pp.identification.files import FilePath, write_file
 from causal_pp.identification.query import Query
 from causal_pp.inference.errors import CausalError, suggestion
 from causal_pp.model.description import diagram_image, fit_lines
 from causal_pp.model.model import CausalModel
-from causal_pp.reports.display import Displayed, Formula, Image, Part, Section
+from causal_pp.text.display import Displayed, Formula, Image, Part, Section
+from causal_pp.text.files import FilePath, write_file
 
-_PAIRS_TIMES_ROWS = 5_000_000
 _PAGE = """<!doctype html>
 <html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
 <title>{title}</title>
@@ -130,11 +130,11 @@ def estimate(
         )
     dataset = read_data(data, diagram.observed, **reading)
     question = with_own_labels(question, dataset.domains)
-    tests = check_on(diagram, dataset, most=int(np.clip(_PAIRS_TIMES_ROWS // len(dataset.counts), 50, 500)))
+    tests = check_on(diagram, dataset, most=int(np.clip(defaults.PAIRS_TIMES_ROWS // len(dataset.counts), 50, 500)))
     try:
         estimand = identify(diagram, question)
     except NotIdentifiableError as obstacle:
-        from causal_pp.bounding.bounds import bounds
+        from causal_pp.estimators.bounds.table import bounds
 
         found = bounds(
             diagram,

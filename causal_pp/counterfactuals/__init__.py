@@ -1,1 +1,0 @@
-"""Structural models, couplings, twin networks, and the usual counterfactual questions."""

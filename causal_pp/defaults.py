@@ -1,0 +1,47 @@
+"""Statistical defaults. Each can change an answer, its interval, or when a search stops."""
+
+FEWEST_VALUES_TO_BIN = 11  # One number for bins= cuts only the columns with this many distinct values.
+
+MOST_UNSEEN = 0.05  # A cell with more of its weight on contexts without information is unsupported.
+WIDEST_STRUCTURAL = 0.5  # Of a 95% interval, where only the model's structure supports the answer.
+
+ALWAYS_SHORT = 256  # A context with so few combinations is judged by its rows, however few those are.
+MOST_LONG_CONTEXTS = 8  # A district with more long contexts is judged by the model's families at once.
+
+REPLICATES = 16  # Independent runs of a sampled query, whose spread gives its standard error.
+SAMPLED_QUERY_CELLS = 60_000_000  # Particles times nodes, over all runs of a sampled query.
+
+MOST_DRAWS = 1024  # Of a family with nothing to sum out.
+FEWEST_DRAWS = 32  # Of any estimator's tables.
+CELLS_IN_ALL_DRAWS = 1 << 22  # A large model gets fewer draws, so that they stay within this.
+
+GOODNESS_LEVEL = 0.01  # The chance that a right model is said not to reproduce the data.
+
+SVI_WINDOW = 25  # Steps between two looks at convergence.
+SVI_BATCH = 20_000  # Distinct rows of a district in one step.
+SVI_RATE = 0.03  # Adam's learning rate, at up to 2,500 rows.
+SVI_DECAY = 0.98  # Its factor at each step, for the default guide.
+SVI_TOLERANCE_PER_PARAMETER = 2e-3  # A smaller gain of the ELBO over a window counts as none.
+
+FINITE_ID_DRAWS = 64  # For the interval of a query on FiniteID's tables.
+
+MOST_SMOOTHED_VARIABLES = 16  # A prior fills empty cells, and many filled tables would swell the plug-in's joins.
+MOST_PLUG_IN_DRAWS = 400  # Of its bootstrap.
+VALUES_IN_PLUG_IN_DRAWS = 60_000_000  # A large estimand gets fewer draws, so that they stay within this.
+
+MOST_BOUNDS_DRAWS = 200  # Of the bootstrap of bounds.
+FEWEST_BOUNDS_DRAWS = 20  # Of the same.
+WEIGHTS_IN_BOUNDS_DRAWS = 20_000_000  # Many distinct rows get fewer draws, so that they stay within this.
+
+REFUTATION_LEVEL = 0.001  # The chance that bounds refuse right assumptions as refuted.
+SOLVER_TOLERANCE = 1e-7  # HiGHS's own. A smaller breach of a constraint is rounding.
+
+CROSS_CHECK_FALSE_ALARMS = 0.02  # Over all cells together.
+NEGLIGIBLE_GAP = 0.005  # Estimators that differ by less agree, however many rows there are.
+
+CROSS_CHECK_VALUES = 1_500_000  # Samples times variables, for each of the cross-check's samplers.
+MOST_CROSS_CHECK_SAMPLES = 20_000  # For each sampler.
+FEWEST_CROSS_CHECK_SAMPLES = 2000  # For each sampler.
+SAMPLES_FOR_DISTANCE = 2000  # For the total variation between the model and FiniteID.
+
+PAIRS_TIMES_ROWS = 5_000_000  # Within estimate, the test of the diagram examines fewer pairs on more rows.

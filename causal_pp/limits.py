@@ -1,0 +1,53 @@
+"""Limits. Past one, a job is refused or says what it left out."""
+
+DRAWN_PARTS = 1500  # Nodes and edges together, in a picture.
+
+UNDECLARED_STATES = 100  # A column with more distinct values looks continuous.
+
+STATES = 10_000  # Of one variable.
+
+OBSERVATIONS = 1e15  # Doubles count exactly up to 9e15.
+ROWS_IN_A_GRID = 5000  # A longer table is not examined for being a table of counts.
+
+SAMPLED_BYTES = 1 << 20  # The start of a text file, from which its encoding and header are found.
+LINES_ABOVE_THE_HEADER = 200  # How far down the header is looked for.
+
+TABLE_ROUNDING = 0.02  # How far a given distribution may be from adding up to 1. Published ones have few digits.
+
+ROWS_SHOWN = 64  # Of a printed table.
+
+ANSWER_CELLS = 1 << 20  # In one answer.
+
+CONTEXTS_NAMED = 4  # In an unsupported answer.
+
+NODES_SHOWN = 60  # Reports leave out the picture of a larger diagram.
+
+SAMPLED_CELLS = 2_000_000_000  # Rows times variables, in one sample.
+
+FUNCTION_CALLS = 2_000_000  # Combinations of the parents of one function.
+
+REJECTED_UNITS = 50_000_000  # Drawn in vain, while sampling a twin network.
+
+MODEL_CELLS = 1 << 24  # In all the dense tables of a fitted model.
+
+VIOLATIONS_LISTED = 100  # Of positivity, for each district.
+
+BOUNDED_CELLS = 1024  # Cells of one answer that each need their own bounds.
+
+TRIAL_MARGIN_CELLS = 256  # A larger margin of a trial adds no constraint to the bounds.
+
+BOUNDS_TABLE_VALUES = 1 << 24  # Cells times lanes, in one table of the bounds.
+
+UNKNOWNS = 40_000  # In one linear program.
+COEFFICIENTS = 20_000_000  # In one linear program.
+
+CROSS_CHECK_JOIN_ENTRIES = 3_000_000  # The cross-check skips a plug-in with a larger join.
+
+CROSS_CHECK_DISTRICT = 24  # The cross-check skips FiniteID for a district of more variables.
+
+TESTED_PAIRS = 5000  # Of variables, in the test of a diagram.
+
+SAVED_BYTES = 16 << 30  # Of a saved model, unpacked.
+
+CELLS_CHARTED = 40  # Of one answer.
+DISTRICTS_CHARTED = 8  # In the chart of the search.

@@ -1,0 +1,1 @@
+"""What people write and read: files, diagram formats, pictures and the display of results."""

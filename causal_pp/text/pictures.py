@@ -1,0 +1,96 @@
+"""Pictures of graphs, laid out by the Graphviz inside pygraphviz's wheel."""
+
+from __future__ import annotations
+
+import html
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from causal_pp import limits
+from causal_pp.inference.errors import TooLargeError, require_choice
+from causal_pp.text.dagitty import Declarations
+from causal_pp.text.diagram_formats import dot_text
+from causal_pp.text.files import FilePath, write_file
+
+if TYPE_CHECKING:
+    from causal_pp.identification.identify import Hedge
+
+_RED, _GREY = "#c0392b", "#66707a"
+_FILLS = {"exposure": "#d9f0d3", "outcome": "#d6e6f7", "selected": "#e5e5e5"}
+
+
+@dataclass(frozen=True)
+class Picture:
+    """A picture that shows itself in a notebook, and saves as SVG, PNG or PDF."""
+
+    render: Callable[[str], bytes]
+
+    @property
+    def svg(self) -> str:
+        """The picture as an `<svg>` element."""
+        document = self.render("svg").decode()
+        return document[document.index("<svg") :]
+
+    def save(self, path: FilePath) -> None:
+        """Save in the format that the name ends in."""
+        suffix = Path(path).suffix.lower()
+        require_choice("The picture's file type", suffix, (".svg", ".png", ".pdf"))
+        write_file(path, self.render(suffix[1:]))
+
+    def _repr_svg_(self) -> str:
+        return self.svg
+
+    def __repr__(self) -> str:
+        return "<Picture>"
+
+
+def can_draw(found: Declarations) -> bool:
+    """Whether the graph is small enough to lay out at once."""
+    return len(found.nodes) + len(found.directed) + len(found.bidirected) <= limits.DRAWN_PARTS
+
+
+def _dot_source(found: Declarations, hedge: Hedge | None) -> str:
+    forest = set(hedge.forest if hedge else ())
+    fills = {node: fill for role, fill in _FILLS.items() for node in found.roles[role]}
+    fills |= dict.fromkeys(hedge.subforest if hedge else (), "#f9dcd8")
+    number = {node: place for place, node in enumerate(found.nodes)}
+
+    def colour(*nodes: str) -> str:
+        inside = forest.issuperset(nodes)
+        return f'color="{_RED}", penwidth=2' if inside else f'color="{_GREY}"'
+
+    lines = [
+        'graph [rankdir=LR, bgcolor=white, nodesep=0.35, ranksep=0.5, pad=0.1, size="10,10"]',
+        'node [shape=box, fontname="Helvetica", fontsize=12, height=0.35, width=0.45, margin="0.14,0.05"]',
+        "edge [arrowsize=0.7]",
+    ]
+    for node, place in number.items():
+        style = "rounded,filled,dashed" if node in found.roles["latent"] else "rounded,filled"
+        label = dot_text(html.escape(node, quote=False))  # Graphviz decodes entities in labels.
+        lines.append(
+            f'n{place} [label={label}, style="{style}", fillcolor="{fills.get(node, "white")}", {colour(node)}]'
+        )
+    lines += [f"n{number[a]} -> n{number[b]} [{colour(a, b)}]" for a, b in found.directed]
+    lines += [
+        f"n{number[a]} -> n{number[b]} [dir=both, style=dashed, constraint=false, {colour(a, b)}]"
+        for a, b in found.bidirected
+    ]
+    return "digraph diagram {\n" + "\n".join(lines) + "\n}"
+
+
+def draw_graph(found: Declarations, hedge: Hedge | None = None) -> Picture:
+    """Draw nodes and edges from left to right. A hedge is red, and its inner part is filled."""
+    if not can_draw(found):
+        raise TooLargeError(
+            f"The diagram has over {limits.DRAWN_PARTS:,} nodes and edges, too many to draw. Use to_dot()."
+        )
+    source = _dot_source(found, hedge)
+
+    def render(file_type: str) -> bytes:
+        import pygraphviz
+
+        return pygraphviz.AGraph(string=source).draw(format=file_type, prog="dot")
+
+    return Picture(render)

@@ -1,0 +1,7 @@
+"""Speed tuning. These change how fast an answer comes, and the answer only by rounding."""
+
+ANSWERS_KEPT = 64  # A model remembers this many answers.
+
+SECONDS_BEFORE_A_BAR = 1.5  # A quicker job shows no progress bar.
+FEWEST_JOBS_FOR_THREADS = 3  # Fewer districts are fitted one after another.
+MOST_THREADS = 3  # Only the kernel releases the interpreter's lock, so more would wait for it.

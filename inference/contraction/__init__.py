@@ -1,0 +1,1 @@
+"""Sums of products of factors, dense and sparse, planned before they are run."""

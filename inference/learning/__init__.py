@@ -1,0 +1,1 @@
+"""EM, the search over cardinalities, and posterior draws."""

@@ -1,0 +1,1 @@
+"""The CPU kernel, on the processor's vector registers."""

@@ -1,0 +1,14 @@
+"""Limits. Past one, a job is refused or says what it left out."""
+
+ELIMINATION_CELLS = 1 << 26  # In one intermediate table of exact elimination.
+ELIMINATION_WORK = 2e10  # Multiply-adds of one elimination, over all lanes.
+
+JOIN_ENTRIES = 20_000_000  # In one join of sparse factors.
+JOIN_CODES = 600_000_000  # Entries times columns, in one join.
+JOIN_OVERESTIMATE = 20  # A join is refused unrun if its predicted entries are this many times the limit.
+
+GROUPS_OF_BLANKS = 2048  # Groups of patterns of missing cells, in one block.
+BLOCK_VECTORS = 1 << 25  # Vectors of parameters and intermediate results, in one block.
+FIT_WORK = 1e12  # Vector multiply-adds in the forward passes of one fit: about half an hour.
+
+USUAL_PASSES = 100  # The passes over the rows that a fit is assumed to need, when its cost is judged.

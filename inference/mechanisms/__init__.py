@@ -1,0 +1,1 @@
+"""One variable given its parents: how that is learnt, and the distribution that results."""

@@ -1,0 +1,31 @@
+"""Speed tuning. These change how fast an answer comes, and the answer only by rounding."""
+
+CELLS_AT_ONCE = 1 << 18  # Lanes are eliminated in parts of this size, which stay in the cache.
+CELLS_FOR_A_PLAIN_LOOP = 2048  # Up to here einsum's own loop beats a matrix product.
+STEPS_BETWEEN_RESCALES = 8  # In single precision. Double precision takes four times as many.
+
+CELLS_WORTH_A_PLAN = 3000  # For each factor. A smaller contraction is swept without planning.
+MOST_NEIGHBOURS_SCORED = 64  # The fill of a variable with more neighbours is not counted.
+WORK_WORTH_MORE_PLANS = 400_000  # A dearer dense order is compared with those of other heuristics.
+
+ENTRIES_WORTH_MORE_PLANS = 1e6  # A dearer sparse order is planned again with random preferences.
+MOST_JOIN_PLANS = 200  # How often that is done.
+
+WORK_WORTH_A_THREAD = 100_000  # Waking a thread costs about as much as this many vector multiply-adds.
+
+MOST_SHARED_DEPTH = 4  # Shared results are never rescaled, so they may multiply only a few probabilities.
+MOST_SHARED_CELLS = 8192  # A larger shared result leaves the cache, and costs more than it saves.
+SHARED_CELLS_IN_ALL = 250_000  # The same, for all shared results of a piece together.
+FEWEST_ROWS_TO_SHARE = 96  # With fewer rows, finding what they share costs more than it saves.
+ROWS_PER_SHARD = 5000  # A shard is what one thread runs at a time.
+WORK_PER_SHARD = 150_000  # The least vector multiply-adds that deserve a shard.
+MOST_SHARDS = 16  # Each shard has its own copy of the parameters.
+WORK_PER_FAMILY_PLANNED = 4000  # What one more group of incomplete rows costs, for each family.
+WORTH_A_SPLIT = 0.92  # The share of the work that a split of incomplete rows may leave.
+
+DEPTH_BETWEEN_RESCALES = 6  # Six probabilities of one in a million still multiply to a normal single-precision number.
+TILE_CELLS = 24_000  # Rows go through a plan in tiles whose intermediate results take this many vectors.
+FEWEST_TILE_ROWS = 4  # In one tile.
+MOST_TILE_ROWS = 128  # In one tile.
+
+STATES_WORTH_A_SEARCH = 8  # With more states, a draw finds its state by bisection.
