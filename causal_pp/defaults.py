@@ -9,6 +9,8 @@ ALWAYS_SHORT = 256  # A context with so few combinations is judged by its rows, 
 MOST_LONG_CONTEXTS = 8  # A district with more long contexts is judged by the model's families at once.
 
 REPLICATES = 16  # Independent runs of a sampled query, whose spread gives its standard error.
+MOST_PARTICLES = 50_000  # In one such run.
+FEWEST_PARTICLES_PER_CELL = 20  # With fewer, the query is refused.
 SAMPLED_QUERY_CELLS = 60_000_000  # Particles times nodes, over all runs of a sampled query.
 
 MOST_DRAWS = 1024  # Of a family with nothing to sum out.
@@ -44,4 +46,5 @@ MOST_CROSS_CHECK_SAMPLES = 20_000  # For each sampler.
 FEWEST_CROSS_CHECK_SAMPLES = 2000  # For each sampler.
 SAMPLES_FOR_DISTANCE = 2000  # For the total variation between the model and FiniteID.
 
+PAIRS_WITHIN_ESTIMATE = (50, 500)  # The fewest and the most pairs that estimate tests.
 PAIRS_TIMES_ROWS = 5_000_000  # Within estimate, the test of the diagram examines fewer pairs on more rows.

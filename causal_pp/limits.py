@@ -43,6 +43,7 @@ COEFFICIENTS = 20_000_000  # In one linear program.
 
 CROSS_CHECK_JOIN_ENTRIES = 3_000_000  # The cross-check skips a plug-in with a larger join.
 
+CROSS_CHECK_WORK = 1e8  # The cross-check skips a dearer elimination on FiniteID's tables.
 CROSS_CHECK_DISTRICT = 24  # The cross-check skips FiniteID for a district of more variables.
 
 TESTED_PAIRS = 5000  # Of variables, in the test of a diagram.

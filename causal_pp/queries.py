@@ -8,18 +8,17 @@ from __future__ import annotations
 
 from typing import Any
 
-from causal_pp.identification.query import Event, Probability, Query, Setting
+from causal_pp.identification.actions import Hold, TakeFrom, World
+from causal_pp.identification.query import Event, Probability, Query
 
 __all__ = ["ate", "ett", "nde", "nie", "pn", "pns", "ps"]
 
 
-def _world(treatment: str, label: Any) -> tuple[Setting, ...]:
-    return (Setting(treatment, str(label)),)
+def _world(treatment: str, label: Any) -> World:
+    return (Hold(treatment, str(label)),)
 
 
-def _outcome(
-    outcome: str, event: Any, world: tuple[Setting, ...], *given: Event, do: tuple[Setting, ...] = ()
-) -> Probability:
+def _outcome(outcome: str, event: Any, world: World, *given: Event, do: World = ()) -> Probability:
     return Probability((Event(outcome, None if event is None else str(event), world),), given, do, mean=event is None)
 
 
@@ -54,7 +53,7 @@ def pns(treatment: str, outcome: str, treated: Any = 1, control: Any = 0, event:
 def _mediated(
     treatment: str, outcome: str, mediator: str, direct: Any, indirect: Any, control: Any, event: Any
 ) -> Query:
-    crossed = (*_world(treatment, direct), Setting(mediator, None, _world(treatment, indirect)))
+    crossed = (*_world(treatment, direct), TakeFrom(mediator, _world(treatment, indirect)))
     return Query(_outcome(outcome, event, crossed), _outcome(outcome, event, _world(treatment, control)), operator="-")
 
 

@@ -7,11 +7,11 @@ from pathlib import Path
 
 import causal_pp as cp
 from causal_pp.model.twin import TwinNetwork
-from causal_pp.data.dataset import DataOptions
+from causal_pp.data.reading import DataOptions
 from causal_pp.text.pictures import Picture
 
 _INTERNAL = {"sections", "map", "combine", "require_variables", "require_population", "shown", "cells", "brief"}
-_INTERNAL |= {"graph", "full_graph", "network"}
+_INTERNAL |= {"graph", "full_graph", "chart", "cell_name", "percent", "text_table"}
 
 
 def _markdown(thing):

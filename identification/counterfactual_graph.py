@@ -9,16 +9,16 @@ from __future__ import annotations
 
 import itertools
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple
 
-import networkx as nx
-
+from causal_pp.identification.actions import Hold, TakeFrom, World
 from causal_pp.identification.graph import Graph
-from causal_pp.identification.query import Event, Probability, Setting
+from causal_pp.identification.query import Event, Probability, Valued
 from causal_pp.inference.errors import CausalError
+from causal_pp.inference.sweep import needed_for
 
 FIXED, FREE, SUMMED = "fixed", "free", "summed"
 
@@ -62,6 +62,11 @@ class CounterfactualGraph:
         """Whether it equates two different labels."""
         return any(a.kind == b.kind == FIXED for a, b in self.equalities)
 
+    def copies(self) -> Iterator[tuple[str, list[WorldNode]]]:
+        """Each variable with its nodes, one for each world in which it differs."""
+        for name, nodes in itertools.groupby(self.nodes, key=lambda node: node.variable):
+            yield name, list(nodes)
+
 
 @dataclass(frozen=True)
 class Worlds:
@@ -82,22 +87,24 @@ class Worlds:
 
     def network(self, statements: Sequence[Pair]) -> CounterfactualGraph:
         """The network of some of the statements."""
-        nodes, equalities, _ = make_cg(_ancestral(self.nodes, [value for value, _ in statements]), statements)
+        nodes, equalities, _ = make_cg(ancestral_nodes(self.nodes, [value for value, _ in statements]), statements)
         return CounterfactualGraph(nodes, equalities)
 
 
-def symbol_of(part: Setting | Event, term: Probability) -> Symbol:
-    """The fixed or free symbol of a setting's or an event's value."""
-    if part.label is None:
-        return Symbol(part.variable, FREE, term.axes[part])
-    return Symbol(part.variable, FIXED, part.label)
+def symbol_of(part: Valued, term: Probability) -> Symbol:
+    """The fixed or free symbol of an action's or an event's value."""
+    if isinstance(part, Hold):
+        return Symbol(part.variable, FIXED, part.label)
+    if isinstance(part, Event) and part.label is not None:
+        return Symbol(part.variable, FIXED, part.label)
+    return Symbol(part.variable, FREE, term.axes[part])
 
 
 def parallel_worlds(graph: Graph, term: Probability) -> Worlds:
     """A copy of each variable in each world that needs it, with none merged yet."""
     nodes: dict[Symbol, WorldNode] = {}
 
-    def value_in(variable: str, world: tuple[Setting, ...]) -> Symbol:
+    def value_in(variable: str, world: World) -> Symbol:
         settings = {setting.variable: setting for setting in (*term.do, *world)}
         tag = ", ".join(sorted(map(str, world)))
 
@@ -106,7 +113,7 @@ def parallel_worlds(graph: Graph, term: Probability) -> Worlds:
             if name not in settings:
                 return Symbol(name, SUMMED, tag)
             setting = settings[name]
-            return symbol_of(setting, term) if setting.world is None else value_in(name, setting.world)
+            return value_in(name, setting.world) if isinstance(setting, TakeFrom) else symbol_of(setting, term)
 
         if variable not in settings and value(variable) not in nodes:
             waiting = [variable]
@@ -122,20 +129,16 @@ def parallel_worlds(graph: Graph, term: Probability) -> Worlds:
         for events in (term.outcomes, term.conditions)
     )
     ordered = sorted(nodes.values(), key=lambda node: (graph.position[node.variable], len(node.world), node.world))
-    parts: list[Setting | Event] = [*(setting for setting in term.settings if setting.world is None), *term.events]
+    parts: list[Valued] = [*(action for action in term.actions if not isinstance(action, TakeFrom)), *term.events]
     worlds = Worlds(tuple(ordered), outcomes, conditions, tuple({symbol_of(part, term): None for part in parts}))
     if conditions and term.counterfactual and worlds.denominator().impossible:
         raise CausalError(f"The conditions of {term} contradict each other, so they have probability zero.")
     return worlds
 
 
-def _ancestral(nodes: Sequence[WorldNode], targets: Iterable[Symbol]) -> list[WorldNode]:
-    needed, kept = set(targets), []
-    for node in reversed(nodes):
-        if node.value in needed:
-            needed.update(node.parents)
-            kept.append(node)
-    return kept[::-1]
+def ancestral_nodes(nodes: Sequence[WorldNode], targets: Iterable[Symbol]) -> list[WorldNode]:
+    """The nodes that give these values, and their ancestors."""
+    return needed_for(targets, nodes, gives=lambda node: (node.value,), uses=lambda node: node.parents)
 
 
 def make_cg(
@@ -164,33 +167,3 @@ def make_cg(
         merged += [WorldNode(alias[node.value], parents, node.world) for parents, node in distinct.items()]
     pairs = dict.fromkeys((alias.get(value, value), target) for value, target in statements)
     return tuple(merged), tuple(pair for pair in pairs if pair[0] != pair[1]), alias
-
-
-def idc(graph: Graph, worlds: Worlds) -> Worlds:
-    """Drop the conditions whose probability cancels, and keep their values as constants.
-
-    What stays is joined to an outcome by an unstated value, a shared mechanism or a hidden cause.
-    These are the ancestral components of Correa, Lee and Bareinboim (2021). For an effect, this is
-    IDC's exchange of observations for actions.
-    """
-    if not worlds.conditions:
-        return worlds
-    nodes, _, alias = make_cg(worlds.nodes, worlds.conditions)
-    present = {node.variable for node in nodes}
-    ties = nx.utils.UnionFind(present)
-    for node in nodes:
-        unstated = [parent.variable for parent in node.parents if parent.kind == SUMMED]
-        ties.union(node.variable, *unstated, *(graph.siblings[node.variable] & present))
-    outcomes = tuple((alias.get(value, value), target) for value, target in worlds.outcomes)
-    relevant = {ties[value.variable] for value, _ in outcomes if value.kind == SUMMED}
-    kept = {name for name in present if ties[name] in relevant}
-
-    def settled(value: Symbol) -> Symbol:
-        return value if value.variable in kept else alias.get(value, value)
-
-    return Worlds(
-        tuple(n._replace(parents=tuple(map(settled, n.parents))) for n in worlds.nodes if n.variable in kept),
-        tuple((settled(value), target) for value, target in worlds.outcomes),
-        tuple(pair for pair in worlds.conditions if pair[0].variable in kept),
-        worlds.stated,
-    )

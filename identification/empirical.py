@@ -8,9 +8,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from causal_pp.identification import defaults, tuning
-from causal_pp.identification.expression import Atom, Multiplicand, Product, Sum, Term
+from causal_pp.identification.expression import Atom, Multiplicand, Product, Sides, Sum, Term, fold
 from causal_pp.identification.graph import Graph
 from causal_pp.identification.identify import Component, identify_c_factor
+from causal_pp.inference.bootstrap import redrawn_counts
 from causal_pp.inference.contraction.order import volume
 from causal_pp.inference.contraction.sparse import Sparse, Tape, adder
 from causal_pp.inference.counts import Array, Counts, flat_index, group
@@ -83,9 +84,7 @@ class Empirical:
 
     def _gamma(self, shape: Array) -> Array:
         assert self._rng is not None
-        if np.all(shape == 1):
-            return self._rng.standard_exponential((len(shape), self._lanes))
-        return self._rng.standard_gamma(shape[:, None], (len(shape), self._lanes))
+        return redrawn_counts(shape, self._lanes, self._rng)
 
     def _source(self, rows: Counts) -> int:
         if rows not in self._sources:
@@ -132,19 +131,20 @@ class Empirical:
         renamed = factor.renamed(atoms)
         return self.tape.restrict(renamed, {a: self.fixed[a] for a in renamed.columns if a in self.fixed})
 
-    def _factor(self, factor: Multiplicand) -> Sparse:
-        if factor not in self._factors:
-            if isinstance(factor, Term):
-                _, table = self.table(factor.variables, len(factor.heads))
-                atoms: dict[Atom, Atom] = dict(zip(factor.variables, factor.given + factor.heads, strict=True))
-                self._factors[factor] = self.bound(table, atoms)
-            else:
-                self._factors[factor] = self.tape.contract(self.factors(factor.body), factor.atoms)
-        return self._factors[factor]
+    def _term(self, term: Term) -> Sparse:
+        _, table = self.table(term.variables, len(term.heads))
+        atoms: dict[Atom, Atom] = dict(zip(term.variables, term.given + term.heads, strict=True))
+        return self.bound(table, atoms)
+
+    def _sum(self, total: Sum, body: Sides[Sparse]) -> Sparse:
+        return self.tape.contract(self._without_division(body), total.atoms)
+
+    def _without_division(self, sides: Sides[Sparse]) -> list[Sparse]:
+        return [*sides.above, *map(self.tape.inverse, sides.below)]
 
     def factors(self, product: Product) -> list[Sparse]:
         """Sparse factors whose product is the expression. It is 0 on contexts that no row shows."""
-        return [*map(self._factor, product.above), *(self.tape.inverse(self._factor(f)) for f in product.below)]
+        return self._without_division(fold(product, self._term, self._sum, self._factors))
 
     def weight(self, conditional: MemberConditional) -> Sparse:
         """A conditional before its normalisation."""

@@ -1,4 +1,4 @@
-"""`identify`: the verdict on a query, and its formula."""
+"""The estimand: a query's formula in terms of the observed distribution, or what stands in its way."""
 
 from __future__ import annotations
 
@@ -7,22 +7,23 @@ from functools import cached_property, lru_cache
 from typing import Any
 
 from causal_pp.identification import limits
+from causal_pp.identification.actions import TakeFrom
+from causal_pp.identification.conditional import idc
 from causal_pp.identification.counterfactual_graph import (
     FIXED,
     SUMMED,
     CounterfactualGraph,
     Symbol,
     Worlds,
-    idc,
     parallel_worlds,
     symbol_of,
 )
-from causal_pp.identification.diagram import Diagram, as_diagram
+from causal_pp.identification.diagram import CausalDiagram
 from causal_pp.identification.expression import Product, Sum, Term, multiply, sum_out, variable_of
 from causal_pp.identification.graph import Graph
 from causal_pp.identification.identify import Component, Hedge, id_star
 from causal_pp.identification.printing import LATEX, TEXT, Printer, Style
-from causal_pp.identification.query import Event, Probability, Query, Setting
+from causal_pp.identification.query import Probability, Query
 from causal_pp.inference.errors import CausalError, listing
 
 
@@ -81,7 +82,7 @@ class Criterion:
 class Derivation:
     """One term of a query, reduced as far as the diagram allows."""
 
-    diagram: Diagram
+    diagram: CausalDiagram
     term: Probability
     worlds: Worlds
     numerator: Factorisation
@@ -97,9 +98,10 @@ class Derivation:
     def criterion(self) -> Criterion | None:
         """The back-door or front-door criterion, if the term is a plain effect that meets one."""
         term, graph = self.term, self.diagram.graph
-        if term.counterfactual or term.conditions or not term.do or any(s.world for s in term.do):
+        x = tuple(symbol_of(action, term) for action in term.do if not isinstance(action, TakeFrom))
+        if term.counterfactual or term.conditions or not x or len(x) < len(term.do):
             return None
-        x, y = (tuple(symbol_of(part, term) for part in parts) for parts in (term.do, term.outcomes))
+        y = tuple(symbol_of(event, term) for event in term.outcomes)
         treatments, outcomes = [s.variable for s in x], [s.variable for s in y]
         if (z := self.diagram.back_door_set(treatments, outcomes)) is not None:
             adjusted = Sum(z, Product((Term(z), Term(y, x + z)))) if z else Term(y, x)
@@ -115,7 +117,7 @@ class Derivation:
     def known_formula(self) -> Product | None:
         """A criterion's formula, or a plain conditional if nothing is set."""
         term = self.term
-        if term.settings:
+        if term.actions:
             return self.criterion.expression if self.criterion else None
         y, z = (tuple(symbol_of(e, term) for e in events) for events in (term.outcomes, term.conditions))
         return Product((Term(y, z),))
@@ -150,7 +152,7 @@ class Derivation:
 
 
 @lru_cache(maxsize=128)
-def _derive(diagram: Diagram, _nodes: tuple[Any, ...], term: Probability) -> Derivation:
+def _derive(diagram: CausalDiagram, _nodes: tuple[Any, ...], term: Probability) -> Derivation:
     graph = diagram.graph
     worlds = idc(graph, parallel_worlds(graph, term))
     numerator = worlds.numerator()
@@ -158,7 +160,7 @@ def _derive(diagram: Diagram, _nodes: tuple[Any, ...], term: Probability) -> Der
     return Derivation(diagram, term, worlds, Factorisation.of(graph, numerator), Factorisation.of(graph, denominator))
 
 
-def derive(diagram: Diagram, term: Probability) -> Derivation:
+def derive(diagram: CausalDiagram, term: Probability) -> Derivation:
     """Reduce one term, whether or not it turns out to be identifiable."""
     # Equal diagrams may list their nodes and edges in other orders, and formulas follow the order.
     return _derive(diagram, (diagram.nodes, diagram.directed), term)
@@ -243,51 +245,3 @@ class Estimand:
         text = self.latex()
         # Notebooks hand this to MathJax, which does not know LaTeX's escapes inside text.
         return f"$\\displaystyle {text}$" if len(text) < 2000 and "\\text" + "backslash" not in text else None
-
-
-def prepare(diagram: Diagram | str, query: str | Query | None) -> tuple[Diagram, Query]:
-    """Check a diagram and a query. Without a query, ask for the exposure's effect on the outcome."""
-    diagram = as_diagram(diagram)
-    diagram.require_population()
-    question = question_for(diagram, query)
-    question.require_variables(diagram.graph.parents, diagram.hidden)
-    return diagram, question
-
-
-def question_for(diagram: Diagram, query: str | Query | None) -> Query:
-    """The query, or else the effect of the diagram's exposure on its outcome."""
-    if query is not None:
-        return Query(query)
-    if not diagram.exposure or not diagram.outcome:
-        raise CausalError(
-            "Give a query, such as 'P(Y | do(X))', or mark an [exposure] and an [outcome] in the diagram."
-        )
-    return Query(Probability(tuple(map(Event, diagram.outcome)), do=tuple(map(Setting, diagram.exposure))))
-
-
-def identify(diagram: Diagram | str, query: str | Query | None = None) -> Estimand:
-    """Decide whether the observed distribution determines a query, and return its formula.
-
-    Without a query, it asks for the effect of the diagram's exposure on its outcome.
-
-    Raises
-    ------
-    NotIdentifiableError
-        If it does not, for any cell of the answer.
-    """
-    diagram, question = prepare(diagram, query)
-    derivations = tuple(derive(diagram, term) for term in question.terms)
-    for derivation in derivations:
-        if obstacle := derivation.obstacle:
-            raise explain(derivation.term, obstacle)
-    return Estimand(question, derivations)
-
-
-def verdict_json(query: Query, verdict: Estimand | NotIdentifiableError | None) -> dict[str, Any]:
-    """An estimand or an obstacle as plain values."""
-    result: dict[str, Any] = {"query": str(query), "identifiable": isinstance(verdict, Estimand)}
-    if isinstance(verdict, Estimand):
-        result |= {"estimand": verdict.formula, "latex": verdict.latex(), "criterion": verdict.criterion}
-    elif verdict is not None:
-        result |= {"obstacle": verdict.obstacle, "hedge": verdict.hedge and vars(verdict.hedge)}
-    return result

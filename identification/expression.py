@@ -7,15 +7,17 @@ its atoms, and hides any outer atom of the same name.
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Generic, NamedTuple, TypeVar
 
 import networkx as nx
 
 from causal_pp.identification.counterfactual_graph import Symbol
 
 Atom = str | Symbol
+Value = TypeVar("Value")
 
 
 def variable_of(atom: Atom) -> str:
@@ -44,6 +46,12 @@ class Term:
     def variables(self) -> tuple[str, ...]:
         """The variables of its context, and then of its heads."""
         return tuple(map(variable_of, self.given + self.heads))
+
+    def renamed(self, names: Mapping[Atom, Atom]) -> Term:
+        """The same term, with other names for some atoms."""
+        heads = tuple(names.get(atom, atom) for atom in self.heads)
+        given = tuple(names.get(atom, atom) for atom in self.given)
+        return replace(self, heads=heads, given=given)
 
     def __hash__(self) -> int:
         return hash(self.atoms)
@@ -111,6 +119,38 @@ class Product:
         return multiply([self, Product(other.below, other.above)])
 
 
+class Sides(NamedTuple, Generic[Value]):
+    """The values of the factors above and below a product's line."""
+
+    above: list[Value]
+    below: list[Value]
+
+
+def fold(
+    product: Product,
+    of_term: Callable[[Term], Value],
+    of_sum: Callable[[Sum, Sides[Value]], Value],
+    memo: dict[Multiplicand, Value] | None = None,
+) -> Sides[Value]:
+    """Give a value to each factor of a product, from the inside out. Every evaluation of a formula is such a fold.
+
+    `of_sum` gets a sum with the values of its body. A factor that is in `memo` is not visited again.
+    """
+
+    def value_of(factor: Multiplicand) -> Value:
+        if memo is not None and factor in memo:
+            return memo[factor]
+        value = of_term(factor) if isinstance(factor, Term) else of_sum(factor, sides_of(factor.body))
+        if memo is not None:
+            memo[factor] = value
+        return value
+
+    def sides_of(part: Product) -> Sides[Value]:
+        return Sides(list(map(value_of, part.above)), list(map(value_of, part.below)))
+
+    return sides_of(product)
+
+
 def multiply(products: Iterable[Product]) -> Product:
     """The product of products, with equal factors above and below cancelled."""
     powers: Counter[Multiplicand] = Counter()
@@ -170,8 +210,7 @@ def substitute(product: Product, names: Mapping[Atom, Atom]) -> Product:
         if key not in done:
             if isinstance(factor, Term):
                 visible = {atom: names[atom] for atom in factor.atoms - hidden if atom in names}
-                heads, given = (tuple(map(visible.get, atoms, atoms)) for atoms in (factor.heads, factor.given))
-                done[key] = Term(heads, given)
+                done[key] = factor.renamed(visible)
             else:
                 done[key] = Sum(factor.over, in_product(factor.body, hidden.union(factor.over)))
         return done[key]

@@ -1,14 +1,14 @@
 """FiniteID (Bhattacharyya, Gayen, Kandasamy, Raval and Vinodchandran): tables for P_x, from rows.
 
 Every variable gets one conditional table, given earlier variables. So the product of the tables
-sums to 1, and is both the paper's evaluator and its sampler.
+is a network: `Network.sample` is the paper's FiniteIDSampler (Algorithm 3), and `Network.log_prob`
+its FiniteIDEvaluator (Algorithm 4).
 """
 
 from __future__ import annotations
 
 import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -16,52 +16,10 @@ from causal_pp.identification import limits
 from causal_pp.identification.empirical import Empirical, MemberConditional, conditionals
 from causal_pp.identification.graph import Graph
 from causal_pp.inference.contraction.sparse import Sparse
-from causal_pp.inference.counts import Array, Coded, Counts, flat_index, group, match
+from causal_pp.inference.counts import Array, Counts, group
 from causal_pp.inference.errors import TooLargeError
-from causal_pp.inference.network import draw_states
-
-MAX_DENSE_CELLS = 1 << 24
-
-
-@dataclass(frozen=True, eq=False)
-class Table:
-    """P(variable | context), for the contexts that were seen.
-
-    `probabilities` has the axes (lane, context, state). Its last context stands for all unseen ones.
-    """
-
-    variable: str
-    contexts: Mapping[str, Coded]
-    probabilities: Array
-
-    @property
-    def seen(self) -> int:
-        """How many contexts are stored."""
-        return self.probabilities.shape[1] - 1
-
-    def rows(self, columns: Mapping[str, Array], length: int) -> Array:
-        """Where each row's context is stored."""
-        asked = [(columns[name], size) for name, (_, size) in self.contexts.items()]
-        numbers, own, bound = match(asked, length, list(self.contexts.values()), self.seen)
-        stored = np.full(bound, self.seen)
-        stored[own] = np.arange(self.seen)
-        return stored.take(numbers)
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        """The shape (context..., state) of the whole table."""
-        return (*(size for _, size in self.contexts.values()), self.probabilities.shape[-1])
-
-    def dense(self) -> Array:
-        """The whole table, as (lane, context..., state)."""
-        if (cells := math.prod(self.shape) * len(self.probabilities)) > MAX_DENSE_CELLS:
-            raise TooLargeError(
-                f"Elimination needs the whole table of {self.variable}, with {cells:,} cells, and the limit is "
-                f"{MAX_DENSE_CELLS:,}. Count in the tables' samples instead."
-            )
-        stored = np.full(math.prod(self.shape[:-1]), self.seen)
-        stored[flat_index(list(self.contexts.values()), self.seen)] = np.arange(self.seen)
-        return self.probabilities[:, stored].reshape(-1, *self.shape)
+from causal_pp.inference.mechanisms.cpd import SparseCpd
+from causal_pp.inference.network import Network
 
 
 def _pseudo_counts(
@@ -75,8 +33,11 @@ def _pseudo_counts(
     return empirical.tape.restrict(empirical.weight(conditional), held), total
 
 
-def _add_one(conditional: MemberConditional, factor: Sparse, counts: Array, rng: np.random.Generator | None) -> Table:
-    names = [name for name in conditional.context if name in factor.columns]
+def _add_one(
+    conditional: MemberConditional, factor: Sparse, counts: Array, rng: np.random.Generator | None
+) -> tuple[tuple[str, ...], SparseCpd]:
+    """The add-1 estimator (Lemma 3.5), from (entry, lane) counts. Returns the table's parents, and the table."""
+    names = tuple(name for name in conditional.context if name in factor.columns)
     contexts, examples = group(factor.coded(names), factor.length)
     states, size = factor.columns[conditional.variable]
     shape = (counts.shape[1], len(examples) + 1, size)
@@ -87,22 +48,22 @@ def _add_one(conditional: MemberConditional, factor: Sparse, counts: Array, rng:
         )
     table = rng.standard_exponential(shape) if rng else np.ones(shape)
     table[:, contexts, states] += counts.T
-    return Table(conditional.variable, factor.at(examples, names), table / table.sum(-1, keepdims=True))
+    return names, SparseCpd(list(factor.at(examples, names).values()), table / table.sum(-1, keepdims=True))
 
 
-def build_tables(
+def finite_id(
     graph: Graph,
     districts: Iterable[Sequence[str]],
     rows: Counts,
     do: Mapping[str, int],
     only: Collection[str] | None = None,
     draws: int = 0,
-) -> dict[str, Table]:
+) -> Network:
     """The tables of identifiable districts under an intervention, in topological order.
 
     With `draws`, each lane is one draw of the Bayesian bootstrap.
     """
-    tables = {}
+    parents, cpds = {}, {}
     rng = np.random.default_rng(0) if draws else None
     for members in districts:
         if only is not None and not any(name in only for name in members):
@@ -113,25 +74,9 @@ def build_tables(
         factors, scales = zip(*(_pseudo_counts(empirical, c, do, rows.total) for c in wanted), strict=True)
         values = empirical.bootstrap(factors, draws, rng) if rng else empirical.values(factors)
         for conditional, factor, value, scale in zip(wanted, factors, values, scales, strict=True):
-            tables[conditional.variable] = _add_one(conditional, factor, value * scale, rng)
-    return {name: tables[name] for name in graph.ordered(tables)}
-
-
-def sample_tables(tables: Mapping[str, Table], length: int, rng: np.random.Generator) -> dict[str, Array]:
-    """FiniteIDSampler: rows of states."""
-    columns: dict[str, Array] = {}
-    for name, table in tables.items():
-        columns[name] = draw_states(table.probabilities[0], table.rows(columns, length), rng.random(length))
-    return columns
-
-
-def evaluate_tables(tables: Mapping[str, Table], columns: Mapping[str, Array], length: int) -> Array:
-    """FiniteIDEvaluator: the log-probability of each complete row."""
-    logs = np.zeros(length)
-    for name, table in tables.items():
-        cells = table.rows(columns, length) * table.shape[-1] + columns[name]
-        logs += np.log(table.probabilities[0]).take(cells)
-    return logs
+            name = conditional.variable
+            parents[name], cpds[name] = _add_one(conditional, factor, value * scale, rng)
+    return Network({name: parents[name] for name in graph.ordered(parents)}, cpds)
 
 
 def sample_size_exponent(

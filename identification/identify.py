@@ -18,6 +18,7 @@ from causal_pp.identification.counterfactual_graph import SUMMED, Counterfactual
 from causal_pp.identification.expression import Atom, Product, Term, multiply, substitute, sum_out
 from causal_pp.identification.graph import Graph
 from causal_pp.inference.errors import TooLargeError, listing
+from causal_pp.inference.sweep import needed_for
 
 Conditionals = dict[str, Product]  # Q[T], as a conditional for each member, in topological order.
 
@@ -74,13 +75,7 @@ class CFactor:
 
 def _marginal(kernel: Conditionals, keep: Collection[str]) -> Product:
     """Sum a kernel down to `keep`. A conditional that nothing else needs sums to 1."""
-    needed: set[Atom] = set(keep)
-    used = []
-    for name in reversed(kernel):
-        if name in needed:
-            needed |= kernel[name].atoms
-            used.append(name)
-    used.reverse()
+    used = needed_for(keep, list(kernel), gives=lambda name: (name,), uses=lambda name: kernel[name].atoms)
     return sum_out([name for name in used if name not in keep], multiply(kernel[name] for name in used))
 
 

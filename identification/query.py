@@ -3,15 +3,24 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Any
 
-from causal_pp.identification.syntax import NAME, QUOTED, parse, quoted, unquoted
+from causal_pp.identification.actions import (
+    Action,
+    Hold,
+    LeaveFree,
+    TakeFrom,
+    World,
+    all_actions,
+    hold_or_leave_free,
+    subscript,
+)
+from causal_pp.identification.syntax import LABEL, NAME, QUOTED, parse, quoted, unquoted
 from causal_pp.inference.errors import CausalError, suggestion
 
-_LABEL = rf"[+-]?{NAME}(?:[+\/-]{NAME})*\+?"
 _GRAMMAR = rf"""
 start: _term (OPERATOR _term)?
 _term: probability | mean
@@ -31,26 +40,11 @@ _DO.2: /do\s*\(/i
 _EQUALS: /==?/
 OPERATOR: /[-\u2212\/]/
 BARE: /{NAME}/
-LABEL: /{_LABEL}/
+LABEL: /{LABEL}/
 QUOTED: /{QUOTED}|'(?:[^'\\]|\\.)*'/
 %ignore /\s+/
 """
 _HINT = "Write it as in P(Y=yes | do(X), Z) or P(Y[X=0]=1 | X=1), and quote names or labels with spaces or symbols."
-
-
-@dataclass(frozen=True)
-class Setting:
-    """An intervention: on a label, on the variable's own value in another world, or free."""
-
-    variable: str
-    label: str | None = None
-    world: tuple[Setting, ...] | None = None
-
-    def __str__(self) -> str:
-        name = quoted(self.variable)
-        if self.world is not None:
-            return f"{name}={name}{_subscript(self.world)}"
-        return name if self.label is None else f"{name}={quoted(self.label, _LABEL)}"
 
 
 @dataclass(frozen=True)
@@ -59,21 +53,19 @@ class Event:
 
     variable: str
     label: str | None = None
-    world: tuple[Setting, ...] = ()
+    world: World = ()
 
     def __str__(self) -> str:
-        name = quoted(self.variable) + _subscript(self.world)
-        return name if self.label is None else f"{name}={quoted(self.label, _LABEL)}"
+        name = quoted(self.variable) + subscript(self.world)
+        return name if self.label is None else f"{name}={quoted(self.label, LABEL)}"
 
 
-def _subscript(world: tuple[Setting, ...]) -> str:
-    return f"[{', '.join(map(str, world))}]" if world else ""
+Valued = Hold | LeaveFree | Event  # A part of a query that has a label, or an axis in its place.
 
 
-def _nested(world: tuple[Setting, ...]) -> Iterator[Setting]:
-    for setting in world:
-        yield setting
-        yield from _nested(setting.world or ())
+def stated_label(part: Valued) -> str | None:
+    """A part's label, or None if it is free."""
+    return None if isinstance(part, LeaveFree) else part.label
 
 
 @dataclass(frozen=True)
@@ -82,7 +74,7 @@ class Probability:
 
     outcomes: tuple[Event, ...]
     conditions: tuple[Event, ...] = ()
-    do: tuple[Setting, ...] = ()
+    do: World = ()
     mean: bool = False
 
     @property
@@ -91,13 +83,12 @@ class Probability:
         return self.conditions + self.outcomes
 
     @property
-    def settings(self) -> list[Setting]:
-        """Every intervention, nested ones too."""
-        return [
-            s
-            for world in (*(e.world for e in self.outcomes), self.do, *(e.world for e in self.conditions))
-            for s in _nested(world)
-        ]
+    def actions(self) -> list[Action]:
+        """Every action, nested ones too."""
+        worlds = [event.world for event in self.outcomes]
+        worlds.append(self.do)
+        worlds += [event.world for event in self.conditions]
+        return [action for world in worlds for action in all_actions(world)]
 
     @property
     def counterfactual(self) -> bool:
@@ -105,34 +96,46 @@ class Probability:
         return any(event.world for event in self.events)
 
     @cached_property
-    def axes(self) -> dict[Setting | Event, str]:
+    def axes(self) -> dict[LeaveFree | Event, str]:
         """The name of each free part's axis: its variable, or its full text where two share one."""
-        parts: list[Setting | Event] = [s for s in self.settings if s.world is None]
-        free = list(dict.fromkeys(part for part in (*parts, *self.events) if part.label is None))
-        uses = Counter(part.variable for part in free)
-
-        def name(part: Setting | Event) -> str:
+        free: list[LeaveFree | Event] = [action for action in self.actions if isinstance(action, LeaveFree)]
+        free += [event for event in self.events if event.label is None]
+        uses = Counter(part.variable for part in set(free))
+        names = {}
+        for part in free:
             if uses[part.variable] == 1 or part == Event(part.variable):
-                return part.variable
-            return f"do({part})" if isinstance(part, Setting) else str(part)
+                names[part] = part.variable
+            elif isinstance(part, LeaveFree):
+                names[part] = f"do({part})"
+            else:
+                names[part] = str(part)
+        return names
 
-        return {part: name(part) for part in free}
+    def with_labels(self, label_of: Callable[[Valued], str | None]) -> Probability:
+        """The same question, with the label of each event and action replaced by `label_of(part)`."""
 
-    def with_labels(self, label_of: Callable[[Any], str | None]) -> Probability:
-        """The same question, with each setting's and event's label replaced by `label_of(part)`."""
+        def in_action(action: Action) -> Action:
+            if isinstance(action, TakeFrom):
+                return TakeFrom(action.variable, in_world(action.world))
+            return hold_or_leave_free(action.variable, label_of(action))
 
-        def convert(part: Any) -> Any:
-            world = part.world and tuple(map(convert, part.world))
-            is_nested = isinstance(part, Setting) and part.world is not None
-            return replace(part, label=None if is_nested else label_of(part), world=world)
+        def in_world(world: World) -> World:
+            return tuple(map(in_action, world))
 
-        groups = (self.outcomes, self.conditions, self.do)
-        outcomes, conditions, do = (tuple(map(convert, parts)) for parts in groups)
-        return Probability(outcomes, conditions, do, self.mean)
+        def in_events(events: tuple[Event, ...]) -> tuple[Event, ...]:
+            return tuple(Event(event.variable, label_of(event), in_world(event.world)) for event in events)
+
+        return Probability(in_events(self.outcomes), in_events(self.conditions), in_world(self.do), self.mean)
 
     def at(self, cell: Mapping[str, str]) -> Probability:
         """One cell of the table: the axes that `cell` names take its labels."""
-        return self.with_labels(lambda part: cell.get(self.axes[part]) if part.label is None else part.label)
+
+        def label_in_cell(part: Valued) -> str | None:
+            if isinstance(part, Hold) or part not in self.axes:
+                return stated_label(part)
+            return cell.get(self.axes[part])
+
+        return self.with_labels(label_in_cell)
 
     def __str__(self) -> str:
         given = [f"do({', '.join(map(str, self.do))})"] if self.do else []
@@ -144,7 +147,7 @@ class Probability:
 def _check(term: Probability) -> None:
     if term.mean and (len(term.outcomes) != 1 or term.outcomes[0].label is not None):
         raise CausalError(f"{term} must name one variable without a value, as in E[Y | do(X)].")
-    worlds = [term.do, *(e.world for e in term.events), *(s.world for s in term.settings if s.world)]
+    worlds = [term.do, *(e.world for e in term.events), *(a.world for a in term.actions if isinstance(a, TakeFrom))]
     for world in worlds:
         for variable, uses in Counter(setting.variable for setting in world).items():
             if uses > 1:
@@ -187,7 +190,7 @@ class Query:
     def axes(self) -> dict[str, str]:
         """The answer's axes, each with its variable: free treatments, conditions, then outcomes."""
         ranked = [
-            (0 if isinstance(part, Setting) else 2 if part in term.outcomes else 1, name, part.variable)
+            (0 if isinstance(part, LeaveFree) else 2 if part in term.outcomes else 1, name, part.variable)
             for term in self.terms
             for part, name in term.axes.items()
             if not (term.mean and part in term.outcomes)
@@ -197,7 +200,7 @@ class Query:
     @property
     def variables(self) -> tuple[str, ...]:
         """Every variable that the query names."""
-        treated = [setting.variable for term in self.terms for setting in term.settings]
+        treated = [setting.variable for term in self.terms for setting in term.actions]
         return tuple(dict.fromkeys(treated + [event.variable for term in self.terms for event in term.events]))
 
     def map(self, change: Callable[[Probability], Probability]) -> Query:
@@ -229,20 +232,20 @@ class Query:
         return f"Query({str(self)!r})"
 
 
-def _setting(tree: Any) -> Setting:
+def _action(tree: Any) -> Action:
     name, *rest = tree.children
     if len(rest) < 2:
-        return Setting(unquoted(name), unquoted(rest[0]) if rest else None)
+        return hold_or_leave_free(unquoted(name), unquoted(rest[0]) if rest else None)
     if unquoted(rest[0]) != unquoted(name):
         raise CausalError(
             f"{name} can be set to its own value in another world, as in {name}={name}[X=0], not to {rest[0]}'s."
         )
-    return Setting(unquoted(name), None, tuple(map(_setting, rest[1].children)))
+    return TakeFrom(unquoted(name), tuple(map(_action, rest[1].children)))
 
 
 def _event(tree: Any) -> Event:
     name, *rest = tree.children
-    world = tuple(map(_setting, rest.pop(0).children)) if rest and not isinstance(rest[0], str) else ()
+    world = tuple(map(_action, rest.pop(0).children)) if rest and not isinstance(rest[0], str) else ()
     return Event(unquoted(name), unquoted(rest[0]) if rest else None, world)
 
 
@@ -251,7 +254,7 @@ def _term(tree: Any) -> Probability:
     return Probability(
         tuple(map(_event, outcomes.children)),
         tuple(_event(part) for part in given if part.data == "event"),
-        tuple(_setting(setting) for part in given if part.data == "do" for setting in part.children),
+        tuple(_action(setting) for part in given if part.data == "do" for setting in part.children),
         mean=tree.data == "mean",
     )
 

@@ -12,6 +12,7 @@ from causal_pp.inference.errors import CausalError
 # Every non-ASCII character but spaces and arrows, because \w leaves out combining marks.
 NAME = r"(?:[\w.]|[^\x00-\x7f\s\u2010-\u2015\u2018-\u201f\u2190-\u21ff\u2212\ufeff])+"
 QUOTED = r'"(?:[^"\\]|\\[\s\S])*"'
+LABEL = rf"[+-]?{NAME}(?:[+\/-]{NAME})*\+?"
 
 
 def quoted(text: str, bare: str = NAME) -> str:

@@ -7,6 +7,8 @@ WINDOW = 6  # Iterations of EM between two looks at convergence.
 
 PRIOR_PER_CELL = 0.15  # Pseudo-rows in each cell of a table that EM learns.
 USUAL_STATES = 4  # The first cardinality that the search tries.
+MOST_STATES = 64  # The last cardinality that the search tries.
+MOST_ITERATIONS = 5000  # Of one run of EM or SVI.
 CHEAP_WORK = 20_000  # A pass of fewer vector multiply-adds runs in double precision.
 MOST_ROWS_IN_SINGLE_PRECISION = 1e6  # With more observations, rounding would hide EM's last gains.
 DEAR_WORK = 500_000  # A dearer pass makes EM begin on subsamples, and stop sooner.

@@ -3,6 +3,8 @@
 ELIMINATION_CELLS = 1 << 26  # In one intermediate table of exact elimination.
 ELIMINATION_WORK = 2e10  # Multiply-adds of one elimination, over all lanes.
 
+DENSE_CELLS = 1 << 24  # Lanes times cells, where a CPD that stores no whole table is written out as one.
+
 JOIN_ENTRIES = 20_000_000  # In one join of sparse factors.
 JOIN_CODES = 600_000_000  # Entries times columns, in one join.
 JOIN_OVERESTIMATE = 20  # A join is refused unrun if its predicted entries are this many times the limit.

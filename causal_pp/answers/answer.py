@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -15,6 +15,7 @@ from causal_pp.data.labels import Domain
 from causal_pp.identification.query import Query
 from causal_pp.inference.counts import Array
 from causal_pp.inference.errors import CausalError
+from causal_pp.text.charts import BLUE, GREY, Rows, make_chart
 from causal_pp.text.display import Displayed, Section, TextTable
 from causal_pp.text.pictures import Picture
 
@@ -84,17 +85,34 @@ class Result(Displayed):
         """The result as plain values, for JSON."""
         return {"query": str(self.query), "answer": self.to_rows(), "interval": self.level, "notes": list(self.notes)}
 
-    def _table(self, printed: Mapping[str, Any]) -> TextTable:
+    def text_table(self, printed: Mapping[str, Any]) -> TextTable:
         """A table whose columns are functions of a cell's flat position."""
         cells = self.cells(limits.ROWS_SHOWN)
         rows = [[*map(str, labels), *(text(n) for text in printed.values())] for n, labels in enumerate(cells)]
         return TextTable([*self.axes, *printed], rows, omitted=np.size(self.lower) - len(rows))
 
-    def plot(self) -> Picture:
-        """A chart of the values with their intervals, or of the bounds."""
-        from causal_pp.reports.charts import plot_result
+    def chart(self, draw: Callable[[Rows], None], row_height: float = 0.28) -> Picture:
+        """A chart with a row for each cell, which `draw` fills."""
+        names = [self.cell_name(labels) for labels in self.cells(limits.CELLS_CHARTED)]
 
-        return plot_result(self)
+        def draw_rows(axes: Any) -> None:
+            rows = Rows(axes, names)
+            if len(names) < np.size(self.lower):
+                axes.set_xlabel(f"the first {len(names)} of {np.size(self.lower):,} cells")
+            if self.query.operator:
+                rows.reference(1 if self.query.operator == "/" else 0)
+            draw(rows)
+
+        return make_chart(str(self.query), 1.3 + row_height * len(names), draw_rows)
+
+    def cell_name(self, labels: Sequence[Any]) -> str:
+        """A cell's labels, each with its axis."""
+        return ", ".join(f"{axis}={label}" for axis, label in zip(self.axes, labels, strict=True))
+
+    @property
+    def percent(self) -> str:
+        """The interval's level, as it is printed."""
+        return f"{100 * (self.level or 0):g}%"
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -129,6 +147,18 @@ class Answer(Result):
     def to_dict(self) -> dict[str, Any]:
         return super().to_dict() | {"unseen_contexts": list(self.contexts)}
 
+    def plot(self) -> Picture:
+        """A chart of the values with their intervals."""
+
+        def draw(rows: Rows) -> None:
+            supported = np.where(self.unsupported, np.nan, self.lower)
+            unsupported = np.where(self.unsupported, self.lower, np.nan)
+            rows.bars(supported, self.upper, f"{self.percent} interval", color=BLUE, linewidth=2)
+            rows.bars(unsupported, self.upper, "unsupported by the data", color=GREY, linewidth=2, linestyle="dashed")
+            rows.points(np.where(self.unsupported, np.nan, self.value), "o", color=BLUE)
+
+        return self.chart(draw)
+
     def _why_unsupported(self) -> str:
         share = float(np.max(self.unseen))
         if not self.contexts:
@@ -139,7 +169,7 @@ class Answer(Result):
         value, lower, upper, unsupported = (np.ravel(getattr(self, name)) for name in self.columns)
         printed = {"value": lambda n: "unsupported" if unsupported[n] else number(value[n])}
         if self.level or unsupported.any():
-            name = f"{100 * self.level:g}% interval" if self.level else "range"
+            name = f"{self.percent} interval" if self.level else "range"
             printed[name] = lambda n: "" if np.isnan(lower[n]) else interval_text(lower[n], upper[n])
         remarks = [f"Unsupported: {self._why_unsupported()}"] if unsupported.any() else []
-        return [Section(str(self.query), [self._table(printed), *remarks, *self.notes])]
+        return [Section(str(self.query), [self.text_table(printed), *remarks, *self.notes])]

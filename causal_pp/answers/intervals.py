@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import numbers
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -13,7 +12,6 @@ from causal_pp import defaults
 from causal_pp.answers.answer import Answer, exposed
 from causal_pp.answers.cells import Grid
 from causal_pp.inference.counts import Array
-from causal_pp.inference.errors import CausalError
 
 
 @dataclass(frozen=True)
@@ -32,7 +30,7 @@ NO_DATA = Support()  # Of a model that is given as the truth.
 
 
 @dataclass(frozen=True)
-class Estimate:
+class TermEstimate:
     """One term of a query, over the answer's axes. Draws and members have a leading axis.
 
     `renormalised` says that the value covers only the seen contexts, and does not extrapolate.
@@ -45,12 +43,6 @@ class Estimate:
     members: Array | None = None
     renormalised: bool = False
     standard_error: Array | None = None
-
-
-def check_level(level: float | None) -> None:
-    """Refuse what is not a probability or None."""
-    if level is not None and not (isinstance(level, numbers.Real) and 0 < level < 1):
-        raise CausalError(f"interval={level!r} must be a level between 0 and 1, such as 0.95, or None.")
 
 
 def quantile_factor(level: float, draws: int) -> float:
@@ -106,7 +98,7 @@ def _stretched(ends: Array, others: Sequence[Array], where: Array) -> Array:
     return np.where(where, [np.minimum(ends[0], others[0]), np.maximum(ends[1], others[1])], ends)
 
 
-def _term_ranges(estimate: Estimate, level: float | None) -> tuple[Array, Array, Array]:
+def _term_ranges(estimate: TermEstimate, level: float | None) -> tuple[Array, Array, Array]:
     """A term's (lower, upper) from its draws, the same allowing for unseen contexts, and its flags."""
     value, (low, high) = estimate.value, estimate.grid.limits
     unseen, ends = np.broadcast_to(estimate.support.unseen, value.shape), np.array([value, value])
@@ -128,7 +120,7 @@ def _term_ranges(estimate: Estimate, level: float | None) -> tuple[Array, Array,
 
 
 def _contrast_range(
-    estimates: Sequence[Estimate], ranges: Sequence[tuple[Array, ...]], value: Array, level: float | None
+    estimates: Sequence[TermEstimate], ranges: Sequence[tuple[Array, ...]], value: Array, level: float | None
 ) -> tuple[Array, Array]:
     """The interval of the contrast's own draws, widened as much as unseen contexts widen its terms."""
     first, second = estimates
@@ -146,7 +138,7 @@ def _contrast_range(
     return np.fmax(lower - down, np.fmin(lower, widened[0])), np.fmin(upper + up, np.fmax(upper, widened[1]))
 
 
-def assemble(estimates: Sequence[Estimate], level: float | None, notes: Sequence[str] = ()) -> Answer:
+def assemble(estimates: Sequence[TermEstimate], level: float | None, notes: Sequence[str] = ()) -> Answer:
     """The answer to a query, from its one or two terms."""
     first, last = estimates[0], estimates[-1]
     query, domains = first.grid.query, first.grid.domains

@@ -87,7 +87,7 @@ def _add_families(recipe: DrawingPlan, component: Component, network: Network, m
         (n.variable, shared | {symbol.variable: symbol for symbol in (*n.parents, n.value)}) for n in component.nodes
     ]
     for name, atoms in uses:
-        family, table = (*network.parents[name], name), network.tables[name][0]
+        family, table = (*network.parents[name], name), network.cpds[name].dense()[0]
         codes = np.indices(table.shape).reshape(table.ndim, -1)
         shown = [place for place, parent in enumerate(family[:-1]) if parent in margins.tables]
         keep = np.ones(table.size, dtype=bool)

@@ -19,13 +19,14 @@ from causal_pp.answers.intervals import Support
 from causal_pp.identification.counterfactual_graph import SUMMED, Symbol
 from causal_pp.identification.empirical import Empirical, conditionals, flat_expression
 from causal_pp.identification.estimand import Derivation
-from causal_pp.identification.expression import Atom, Product, Term, variable_of
+from causal_pp.identification.expression import Atom, Product, Sides, Sum, Term, fold, variable_of
 from causal_pp.identification.identify import Component
 from causal_pp.inference.contraction.beam import BeamStep, Gap, unseen_weight
 from causal_pp.inference.contraction.order import volume
 from causal_pp.inference.contraction.sparse import Sparse
 from causal_pp.inference.counts import group
 from causal_pp.inference.errors import listing
+from causal_pp.inference.sweep import needed_for
 
 
 class DrawingPlan:
@@ -46,17 +47,19 @@ class DrawingPlan:
         columns = {atom: table.at(rows, [variable_of(atom)])[variable_of(atom)] for atom in (*given, *heads)}
         self.steps.append(BeamStep(tuple(heads), tuple(given), columns, values[rows]))
 
-    def _add_term(self, term: Term, names: Mapping[Atom, Atom]) -> None:
+    def _add_term(self, term: Term) -> None:
         _, table = self.empirical.table(term.variables, len(term.heads))
-        self._add(table, *([names.get(atom, atom) for atom in atoms] for atoms in (term.heads, term.given)))
+        self._add(table, term.heads, term.given)
 
-    def add_product(self, product: Product, names: Mapping[Atom, Atom] | None = None) -> None:
+    def _inside_sum(self, total: Sum, body: Sides[list[Term]]) -> list[Term]:
+        names = self._fresh(total.over)
+        return [term.renamed(names) for terms in body.above for term in terms]
+
+    def add_product(self, product: Product) -> None:
         """Add an expression without ratios. Each sum draws values of its own."""
-        for factor in product.above:
-            if isinstance(factor, Term):
-                self._add_term(factor, names or {})
-            else:
-                self.add_product(factor.body, {**(names or {}), **self._fresh(factor.over)})
+        for terms in fold(product, lambda term: [term], self._inside_sum).above:
+            for term in terms:
+                self._add_term(term)
 
     def add_component(self, component: Component) -> None:
         """Add an identified component."""
@@ -70,8 +73,10 @@ class DrawingPlan:
         outside = {a for term in terms.values() for a in term.given}.difference(drawn, component.binding)
         free = factor.graph.ordered(map(variable_of, outside))
         names = component.binding | self._fresh([*drawn, *free])
-        for term in [Term(free)] * bool(free) + list(terms.values()):
-            self._add_term(term, names)
+        if free:
+            self._add_term(Term(free).renamed(names))
+        for term in terms.values():
+            self._add_term(term.renamed(names))
         for conditional in conditionals(factor.graph, factor.members):
             given = [component.binding[name] for name in conditional.context]
             self._add(self.empirical.normalised(conditional), [component.binding[conditional.variable]], given)
@@ -86,12 +91,9 @@ def _has_gaps(step: BeamStep, evidence: Mapping[Any, Any]) -> bool:
 def _relevant(steps: Sequence[BeamStep], evidence: Mapping[Any, Any]) -> list[BeamStep]:
     """The steps that have gaps, with those that lead to them or weigh evidence."""
     gappy = {step for step in steps if _has_gaps(step, evidence)}
-    needed, kept = set(evidence), []
-    for step in reversed(steps if gappy else []):
-        if step in gappy or needed.intersection(step.heads):
-            needed.update(step.given)
-            kept.append(step)
-    return kept[::-1]
+    if not gappy:
+        return []
+    return needed_for([*evidence, *gappy], steps, gives=lambda step: (step, *step.heads), uses=lambda step: step.given)
 
 
 def _named(gaps: Sequence[Gap], grid: Grid) -> Iterator[str]:

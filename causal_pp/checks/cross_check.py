@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Unpack
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,16 +15,16 @@ from scipy import special
 from causal_pp import defaults, limits
 from causal_pp.answers.answer import Answer, json_number, number
 from causal_pp.answers.cells import Grid
-from causal_pp.checks.simulation import Simulation
-from causal_pp.data.dataset import DataOptions, Dataset, read_for_domains
-from causal_pp.estimators.plug_in import plug_in_on
+from causal_pp.checks.simulation import OutOfReach, Simulation
+from causal_pp.estimators.plug_in import plug_in_answer
 from causal_pp.fitting.goodness import check_districts
-from causal_pp.fitting.options import as_seed
-from causal_pp.identification.estimand import Estimand, identify
-from causal_pp.identification.query import Query
+from causal_pp.identification.estimand import Estimand
+from causal_pp.identification.verdict import estimand_of
 from causal_pp.inference.counts import Array
-from causal_pp.inference.errors import CausalError, TooLargeError, listing
-from causal_pp.model.model import CausalModel
+from causal_pp.inference.errors import TooLargeError, listing
+from causal_pp.model.model import Model
+from causal_pp.problem.problem import Problem
+from causal_pp.text.charts import Rows
 from causal_pp.text.display import Displayed, Part, Section
 from causal_pp.text.pictures import Picture
 
@@ -65,9 +65,12 @@ class CrossCheck(Displayed):
 
     def plot(self) -> Picture:
         """A chart of the estimators side by side."""
-        from causal_pp.reports.charts import plot_cross_check
 
-        return plot_cross_check(self)
+        def draw(rows: Rows) -> None:
+            rows.bars(self.answer.lower, self.answer.upper, "the model's interval", color="#e3ebf3", linewidth=22)
+            rows.side_by_side({name: self.shown(name) for name in self.values})
+
+        return self.answer.chart(draw, row_height=0.48)
 
     def sections(self) -> list[Section]:
         def column(values: Array) -> Callable[[int], str]:
@@ -76,7 +79,7 @@ class CrossCheck(Displayed):
         verdict = {True: "The estimators agree", False: "The estimators DISAGREE", None: "Cannot tell"}[self.agrees]
         parts: list[Part] = [
             f"{verdict}: {self.reason}.",
-            self.answer._table({name: column(self.shown(name)) for name in self.values}),
+            self.answer.text_table({name: column(self.shown(name)) for name in self.values}),
         ]
         if self.total_variation is not None:
             parts.append(
@@ -94,29 +97,31 @@ class CrossCheck(Displayed):
 class _Checker:
     """Runs each estimator that is within reach, and collects what disagrees."""
 
-    def __init__(self, model: CausalModel, dataset: Dataset, answer: Answer, estimand: Estimand, seed: int) -> None:
-        self.model, self.dataset, self.answer, self.estimand, self.seed = model, dataset, answer, estimand, seed
+    def __init__(self, model: Model, problem: Problem, answer: Answer, estimand: Estimand, seed: int) -> None:
+        self.problem, study = problem, problem.observational
+        self.model, self.study, self.answer, self.estimand, self.seed = model, study, answer, estimand, seed
         self.grids = [Grid(answer.query, term, model.domains) for term in answer.query.terms]
         self.values: dict[str, Array] = {MODEL: np.asarray(answer.value)}
         self.skipped: dict[str, str] = {}
         self.faults: list[str] = []
-        self.same_rows = bool(model.fitted and model.fitted.margins.describe(dataset.counts))
+        self.same_rows = bool(model.fitted and model.fitted.margins.describe(study.counts))
 
     def attempt(self, name: str, run: Callable[[], Any], needs_rows: bool = True) -> Any:
-        if needs_rows and self.dataset.missing_cells:
+        if needs_rows and self.study.missing_cells:
             self.skipped[name] = "the other estimators need complete rows, and cells are missing"
             return None
         try:
             return run()
-        except CausalError as error:
-            too_large = isinstance(error, TooLargeError) and str(error)[0].isupper()
-            self.skipped[name] = "its tables would be too large" if too_large else str(error)
-            return None
+        except TooLargeError:
+            self.skipped[name] = "its tables would be too large"
+        except OutOfReach as reason:
+            self.skipped[name] = str(reason)
+        return None
 
     @cached_property
     def simulations(self) -> list[Simulation]:
         pairs = zip(self.estimand.derivations, self.grids, strict=True)
-        return [Simulation(d, grid, self.model.untruncated, self.dataset.counts, self.seed) for d, grid in pairs]
+        return [Simulation(d, grid, self.model.untruncated, self.study.counts, self.seed) for d, grid in pairs]
 
     def _cells(self, where: Array) -> str:
         labels = [self.answer.cells()[place] for place in np.flatnonzero(where)]
@@ -165,7 +170,7 @@ class _Checker:
     def misfits(self) -> Iterator[str]:
         """The districts that the query uses and the model does not reproduce."""
         used = {node.variable for d in self.estimand.derivations for node in d.numerator.network.nodes}
-        graph, counts, record = self.model.diagram.graph.ancestral(used), self.dataset.counts, self.model.fitted
+        graph, counts, record = self.model.diagram.graph.ancestral(used), self.study.counts, self.model.fitted
         if record and self.same_rows:
             checks = record.goodness
         else:
@@ -177,10 +182,10 @@ class _Checker:
                 yield f"the model does not reproduce {check.worst} in the district {{{listing(check.variables, 5)}}}"
 
     def run(self) -> CrossCheck:
-        diagram, query = self.model.diagram, self.answer.query
+        query = self.answer.query
         self.add_samples(PYRO, Simulation.pyro_samples, MODEL)
         plug_in = self.attempt(
-            PLUG_IN, lambda: plug_in_on(diagram, self.dataset, query, 0.95, self.seed, limits.CROSS_CHECK_JOIN_ENTRIES)
+            PLUG_IN, lambda: plug_in_answer(self.problem, query, 0.95, self.seed, limits.CROSS_CHECK_JOIN_ENTRIES)
         )
         if plug_in:
             self.values[PLUG_IN] = np.asarray(plug_in.value)
@@ -192,7 +197,7 @@ class _Checker:
             None,
             None,
         )
-        self.faults += self.misfits() if not self.dataset.missing_cells else []
+        self.faults += self.misfits() if not self.study.missing_cells else []
         return CrossCheck(self.answer, self.values, self.skipped, *self._verdict(plug_in), plug_in, *distance)
 
     def _verdict(self, plug_in: Answer | None) -> tuple[bool | None, str]:
@@ -211,21 +216,6 @@ class _Checker:
         return True, f"their differences are within sampling noise{partly}"
 
 
-def cross_check(
-    model: CausalModel,
-    data: Any,
-    query: str | Query | None = None,
-    *,
-    seed: int | None = 0,
-    **options: Unpack[DataOptions],
-) -> CrossCheck:
-    """Compare a model's answer with its own Pyro samples, the plug-in, and FiniteID's evaluator and sampler.
-
-    An estimator that is out of reach is skipped, with its reason.
-    """
-    if not isinstance(model, CausalModel):
-        raise CausalError(f"cross_check takes a model from cp.fit first, not a {type(model).__name__}.")
-    answer = model.query(query)
-    estimand = identify(model.diagram, answer.query)
-    dataset = read_for_domains(data, {name: model.domains[name] for name in model.diagram.observed}, **options)
-    return _Checker(model, dataset, answer, estimand, as_seed(seed)).run()
+def check_answer(model: Model, problem: Problem, answer: Answer, seed: int) -> CrossCheck:
+    """Check a model's answer, which has its 95% interval, on the problem's rows."""
+    return _Checker(model, problem, answer, estimand_of(model.diagram, answer.query), seed).run()

@@ -5,16 +5,15 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, Unpack
+from typing import Any
 
 import pandas as pd
 
 from causal_pp import limits
-from causal_pp.data.dataset import DataOptions, Dataset, read_data
-from causal_pp.identification.diagram import Diagram, as_diagram
 from causal_pp.identification.graph import Graph
-from causal_pp.inference.errors import CausalError, listing
+from causal_pp.inference.errors import listing
 from causal_pp.inference.independence import holm, independence
+from causal_pp.problem.problem import Problem
 from causal_pp.text.display import Displayed, Part, Section, TextTable
 
 
@@ -110,9 +109,9 @@ def _separator(graph: Graph, earlier: str, later: str) -> tuple[str, ...] | None
     return None if earlier in blanket else blanket
 
 
-def check_on(diagram: Diagram, dataset: Dataset, level: float = 0.05, most: int = limits.TESTED_PAIRS) -> DiagramCheck:
+def check_independences(problem: Problem, level: float = 0.05, most: int = limits.TESTED_PAIRS) -> DiagramCheck:
     """Test the independences of the `most` nearest pairs, on data that are read already."""
-    graph, counts = diagram.graph, dataset.counts
+    graph, counts = problem.diagram.graph, problem.observational.counts
     pairs = list(itertools.islice(_distant_pairs(graph), most + 1))
     implied = [(a, b, given) for a, b in pairs[:most] if (given := _separator(graph, a, b)) is not None]
     # Where cells are missing, the complete rows may show a dependence that the population lacks.
@@ -125,17 +124,3 @@ def check_on(diagram: Diagram, dataset: Dataset, level: float = 0.05, most: int 
         for (a, b, z, e), p in zip(results, adjusted, strict=True)
     )
     return DiagramCheck(tuple(tests), level, len(implied) - len(results), len(pairs) <= most)
-
-
-def check_diagram(
-    diagram: Diagram | str, data: Any, *, level: float = 0.05, **options: Unpack[DataOptions]
-) -> DiagramCheck:
-    """Test one independence for each pair of variables that the diagram separates.
-
-    If the diagram is right, the chance that any is rejected is at most `level`.
-    """
-    diagram = as_diagram(diagram)
-    diagram.require_population()
-    if not 0 < level < 1:
-        raise CausalError(f"level={level!r} must lie between 0 and 1, as 0.05 does.")
-    return check_on(diagram, read_data(data, diagram.observed, **options), level)

@@ -6,8 +6,7 @@ treatment is drawn uniformly, as in a randomised trial.
 
 from __future__ import annotations
 
-from collections import ChainMap
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -16,17 +15,24 @@ import numpy as np
 from causal_pp import defaults, limits
 from causal_pp.answers.cells import Grid, fixed_states
 from causal_pp.answers.support import own_outcomes
-from causal_pp.identification.counterfactual_graph import Symbol, idc, parallel_worlds
+from causal_pp.identification.conditional import idc
+from causal_pp.identification.counterfactual_graph import CounterfactualGraph, Symbol, WorldNode, parallel_worlds
 from causal_pp.identification.estimand import Derivation
-from causal_pp.identification.finite_id import Table, build_tables
+from causal_pp.identification.expression import variable_of
+from causal_pp.identification.finite_id import finite_id
 from causal_pp.identification.graph import Graph
 from causal_pp.inference.contraction import dense
 from causal_pp.inference.contraction.order import volume
 from causal_pp.inference.counts import Array, Counts, flat_index
-from causal_pp.inference.errors import CausalError, TooLargeError
-from causal_pp.inference.network import Network, draw_states
+from causal_pp.inference.mechanisms.cpd import Cpd, DenseCpd, point_mass
+from causal_pp.inference.network import Network
+from causal_pp.model.evaluation import factors_of
 
 Drawn = dict[Any, Array]
+
+
+class OutOfReach(Exception):
+    """An estimator cannot check this term. The message says why, as a clause."""
 
 
 class Simulation:
@@ -38,7 +44,7 @@ class Simulation:
         self.fixed, self.outcomes = fixed_states(worlds, grid.domains), own_outcomes(derivation)
         self.ranging = len(self.outcomes) == len(worlds.outcomes)
         if self.network.equalities or not self.network.nodes or (worlds.conditions and not self.ranging):
-            raise CausalError("the query's own statements settle part of it")
+            raise OutOfReach("the query's own statements settle part of it")
         self.values = [node.value for node in self.network.nodes]
         self.held = {s: state for s, state in self.fixed.items() if not (self.ranging and s in self.outcomes)}
         self.roots = [symbol for symbol in grid.symbols if symbol not in self.values]
@@ -79,17 +85,31 @@ class Simulation:
         shown = [s for s in self.grid.symbols if not (self.grid.term.mean and s == self.grid.outcomes[0])]
         return self.grid.to_answer(self._at_outcomes(shares))[0], self.grid.spread(samples, shown)[0]
 
+    def _randomised(self, nodes: Sequence[WorldNode], cpds: Mapping[str, Cpd], weights: Array) -> Network:
+        """Nodes as a network of their own: a held value is a constant root, and a free treatment a uniform one."""
+        parents: dict[str, tuple[str, ...]] = {}
+        own: dict[str, Cpd] = {}
+        for root in self.roots:
+            parents[repr(root)] = ()
+            own[repr(root)] = DenseCpd(np.full((1, self._size(root)), 1 / self._size(root)))
+        for symbol, state in self.held.items():
+            parents[f"held {symbol!r}"] = ()
+            own[f"held {symbol!r}"] = point_mass(state, len(self.grid.domains[variable_of(symbol)]))
+        for node in nodes:
+            parents[repr(node.value)] = tuple(f"held {s!r}" if s in self.held else repr(s) for s in node.parents)
+            own[repr(node.value)] = cpds[node.variable]
+        return Network(parents, own, weights)
+
+    def _by_symbol(self, columns: Mapping[str, Any]) -> Drawn:
+        symbols = (*self.roots, *self.values)
+        return {symbol: np.asarray(columns[repr(symbol)]) for symbol in symbols if repr(symbol) in columns}
+
     @cached_property
     def truncated(self) -> Network:
-        """The model's truncated, pruned network, with a uniform root for each free treatment."""
+        """The model's truncated, pruned network."""
         graph = Graph.directed(self.model.parents)
         nodes = idc(graph, parallel_worlds(graph, self.grid.term)).numerator().nodes
-        parents: dict[str, tuple[str, ...]] = {repr(root): () for root in self.roots}
-        tables = {repr(root): np.full((1, self._size(root)), 1 / self._size(root)) for root in self.roots}
-        for node in nodes:
-            factor = dense.restricted((*node.parents, None), self.model.tables[node.variable], self.held)
-            parents[repr(node.value)], tables[repr(node.value)] = tuple(map(repr, factor.axes[:-1])), factor.values
-        return Network(parents, tables, self.model.weights)
+        return self._randomised(nodes, self.model.cpds, self.model.weights)
 
     def pyro_samples(self) -> tuple[Array, Array]:
         """Frequencies in forward samples of the truncated Pyro program."""
@@ -100,44 +120,40 @@ class Simulation:
         program = make_program(self.truncated)
         with isolated(self.seed), pyro.poutine.block(), pyro.plate("rows", self.length):
             sites = program()
-        drawn = {symbol: sites[repr(symbol)].numpy() for symbol in self.values if repr(symbol) in sites}
-        return self._frequencies(drawn | {root: sites[repr(root)].numpy() for root in self.roots})
+        return self._frequencies(self._by_symbol(sites))
 
     @cached_property
-    def _tables(self) -> dict[Symbol, tuple[Table, Mapping[Any, Any]]]:
+    def _finite_id(self) -> tuple[CounterfactualGraph, Mapping[str, Cpd]]:
+        """FiniteID's tables, and the term's nodes with the parents that those tables have."""
         parts = self.derivation.numerator.components
         if max(len(component.factor.levels[0][0]) for component in parts) > limits.CROSS_CHECK_DISTRICT:
-            raise TooLargeError(f"a district has over {limits.CROSS_CHECK_DISTRICT} variables")
-        tables = build_tables(self.derivation.diagram.graph, [c.factor.members for c in parts], self.rows, {})
-        bindings = {name: component.binding for component in parts for name in component.factor.members}
-        return {symbol: (tables[symbol.variable], bindings[symbol.variable]) for symbol in self.values}
+            raise OutOfReach(f"a district has over {limits.CROSS_CHECK_DISTRICT} variables")
+        tables = finite_id(self.derivation.diagram.graph, [part.factor.members for part in parts], self.rows, {})
+        bindings: dict[str, Any] = {name: part.binding for part in parts for name in part.factor.members}
+        nodes = []
+        for symbol in self.values:
+            binding = bindings[symbol.variable]
+            nodes.append(WorldNode(symbol, tuple(binding[name] for name in tables.parents[symbol.variable])))
+        return CounterfactualGraph(tuple(nodes)), tables.cpds
 
     def evaluator(self) -> Array:
         """The term by exact elimination on FiniteID's tables."""
-        factors = []
-        for symbol, (table, binding) in self._tables.items():
-            factors.append(
-                dense.restricted((*(binding[name] for name in table.contexts), symbol), table.dense(), self.held)
-            )
-        if dense.plan(factors, self.axes).work > 1e8:
-            raise TooLargeError("elimination on its tables is too wide")
+        factors = factors_of(*self._finite_id, self.held)
+        if dense.plan(factors, self.axes).work > limits.CROSS_CHECK_WORK:
+            raise OutOfReach("elimination on its tables is too wide")
         joint = np.broadcast_to(dense.contract(factors, self.axes)[0], [self._size(symbol) for symbol in self.axes])
         return self.grid.to_answer(self._at_outcomes(self._normalised(joint)[0] if self.ranging else joint))[0]
 
     @cached_property
-    def _table_samples(self) -> tuple[Drawn, Array]:
-        rng, logs = np.random.default_rng(self.seed), np.zeros(self.length)
-        drawn: Drawn = {root: rng.integers(self._size(root), size=self.length) for root in self.roots}
-        seen = ChainMap({symbol: np.full(self.length, state) for symbol, state in self.held.items()}, drawn)
-        for symbol, (table, binding) in self._tables.items():
-            rows = table.rows({name: seen[binding[name]] for name in table.contexts}, self.length)
-            drawn[symbol] = draw_states(table.probabilities[0], rows, rng.random(self.length))
-            logs += np.log(table.probabilities[0, rows, drawn[symbol]])
-        return drawn, logs - np.log(volume(self.roots, self.grid.sizes))
+    def _table_samples(self) -> tuple[Network, dict[str, Array]]:
+        graph, cpds = self._finite_id
+        network = self._randomised(graph.nodes, cpds, np.ones(1))
+        return network, network.sample(self.length, np.random.default_rng(self.seed))
 
     def sampler(self) -> tuple[Array, Array]:
         """Frequencies in samples of FiniteID's tables."""
-        return self._frequencies(self._table_samples[0])
+        _, columns = self._table_samples
+        return self._frequencies(self._by_symbol(columns))
 
     def total_variation(self) -> tuple[float, float]:
         """The distance between the two joint distributions, and its standard error.
@@ -145,9 +161,8 @@ class Simulation:
         It is the mean of max(0, 1 - Q(v) / P(v)) over samples v of P (the paper's Theorem C.6).
         """
         if self.held.keys() & self.values:
-            raise CausalError("the query holds some of the joint's variables at a value")
-        drawn, logs = self._table_samples
-        columns = {repr(symbol): codes[: defaults.SAMPLES_FOR_DISTANCE] for symbol, codes in drawn.items()}
-        rows = Counts(columns, self.truncated.sizes, np.ones(defaults.SAMPLES_FOR_DISTANCE))
-        gaps = -np.expm1((self.truncated.log_prob(rows) - logs[: defaults.SAMPLES_FOR_DISTANCE]).clip(max=0))
+            raise OutOfReach("the query holds some of the joint's variables at a value")
+        tables, columns = self._table_samples
+        rows = Counts(columns, tables.sizes, np.ones(self.length)).take(slice(defaults.SAMPLES_FOR_DISTANCE))
+        gaps = -np.expm1((self.truncated.log_prob(rows) - tables.log_prob(rows)).clip(max=0))
         return float(gaps.mean()), float(gaps.std() / np.sqrt(len(gaps)))

@@ -10,8 +10,9 @@ from pathlib import Path
 from typing import Any
 
 import causal_pp as cp
-from causal_pp.identification.diagram import as_diagram
-from causal_pp.identification.estimand import prepare, verdict_json
+from causal_pp.identification.verdict import Standing, judge
+from causal_pp.problem.question import read_question
+from causal_pp.text.diagram import as_diagram
 from causal_pp.text.files import write_file
 
 Output = tuple[Any, dict[str, Any]]
@@ -96,13 +97,17 @@ def estimate(args: Namespace) -> Output:
 
 def identify(args: Namespace) -> Output:
     """Give the estimand, or the obstacle."""
-    diagram, query = prepare(args.diagram, args.query)
-    try:
-        estimand = cp.identify(diagram, query)
-    except cp.NotIdentifiableError as error:
-        return f"{error.obstacle}\ncausal-pp bounds gives the range that the data allow.", verdict_json(query, error)
-    text = estimand.latex() if args.latex else f"Identifiable ({estimand.reason}).\n{query} = {estimand.formula}"
-    return text, verdict_json(query, estimand) if args.json else {}
+    verdict = judge(*read_question(args.diagram, args.query))
+    if estimand := verdict.estimand:
+        text = (
+            estimand.latex()
+            if args.latex
+            else f"Identifiable ({estimand.reason}).\n{verdict.query} = {estimand.formula}"
+        )
+    else:
+        assert verdict.obstacle is not None
+        text = f"{verdict.obstacle.obstacle}\ncausal-pp bounds gives the range that the data allow."
+    return text, verdict.to_dict() if args.json else {}
 
 
 def check(args: Namespace) -> Output:
@@ -139,10 +144,7 @@ def bounds(args: Namespace) -> Output:
         **_assumptions(args),
         **_data_options(args),
     )
-    try:
-        return _answered(result, bool(cp.identify(diagram, result.query)))
-    except cp.NotIdentifiableError:
-        return _answered(result, identifiable=False)
+    return _answered(result, judge(diagram, result.query).standing is Standing.IDENTIFIED)
 
 
 def finite_id(args: Namespace) -> Output:

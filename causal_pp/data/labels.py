@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from causal_pp import limits
-from causal_pp.identification.query import Query
+from causal_pp.identification.query import Query, Valued, stated_label
 from causal_pp.inference.counts import Array
 from causal_pp.inference.errors import CausalError, listing, suggestion
 
@@ -109,6 +109,10 @@ class Domain:
             raise CausalError(f"{self.name!r} has no state {label!r}. {suggestion(label, self.labels)}")
         return state
 
+    def own_label(self, label: Any) -> Label:
+        """A label as its state spells it."""
+        return self.labels[self.state(label)]
+
     @property
     def has_order(self) -> bool:
         """Whether the order of the states means something: it was declared, or they are numbers."""
@@ -161,9 +165,9 @@ def to_frame(columns: Mapping[str, Array], domains: Domains) -> pd.DataFrame:
 def with_own_labels(query: Query, domains: Domains) -> Query:
     """Check a query's labels, and spell each as its state is spelt, so that equal values look equal."""
 
-    def own_label(part: Any) -> str | None:
-        domain = domains[part.variable]
-        return None if part.label is None else str(domain.labels[domain.state(part.label)])
+    def own_label(part: Valued) -> str | None:
+        label = stated_label(part)
+        return None if label is None else str(domains[part.variable].own_label(label))
 
     for term in query.terms:
         if term.mean:

@@ -4,28 +4,29 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
-from typing import Any, Unpack
+from typing import Any
 
 import numpy as np
 
 from causal_pp import defaults
 from causal_pp.answers.answer import Answer
 from causal_pp.answers.cells import Grid, equality_factors, fixed_states
-from causal_pp.answers.intervals import Estimate, assemble, check_level
+from causal_pp.answers.intervals import TermEstimate, assemble
 from causal_pp.answers.support import own_outcomes, support_from_rows
-from causal_pp.data.dataset import DataOptions, Dataset, read_data
 from causal_pp.data.labels import with_own_labels
-from causal_pp.fitting.options import as_seed
-from causal_pp.identification.diagram import Diagram
 from causal_pp.identification.empirical import Empirical
-from causal_pp.identification.estimand import Derivation, Factorisation, identify, prepare
+from causal_pp.identification.estimand import Derivation, Factorisation
 from causal_pp.identification.expression import Product, variable_of
 from causal_pp.identification.query import Query
+from causal_pp.identification.verdict import estimand_of
 from causal_pp.inference import limits as engine_limits
+from causal_pp.inference.bootstrap import affordable_draws
 from causal_pp.inference.contraction import dense
 from causal_pp.inference.contraction.order import find_order, volume
 from causal_pp.inference.contraction.sparse import Sparse, densify
 from causal_pp.inference.counts import Array
+from causal_pp.problem.problem import Problem
+from causal_pp.text.diagram import Diagram
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -84,40 +85,32 @@ def _products(derivation: Derivation) -> list[Product]:
     return [derivation.textbook] if derivation.textbook else [component.expression for component in parts]
 
 
-def plug_in_on(
-    diagram: Diagram,
-    dataset: Dataset,
-    query: Query,
-    level: float | None,
-    seed: int,
-    most_entries: int = engine_limits.JOIN_ENTRIES,
+def plug_in_answer(
+    problem: Problem, query: Query, level: float | None, seed: int, most_entries: int = engine_limits.JOIN_ENTRIES
 ) -> PlugInAnswer:
-    """The plug-in answer, from data that are read already."""
-    dataset.require_complete("The plug-in estimator")
-    estimand = identify(diagram, with_own_labels(query, dataset.domains))
+    """The estimand's value on the frequencies of the observational study."""
+    diagram, study = problem.diagram, problem.observational
+    study.require_complete("The plug-in estimator")
+    estimand = estimand_of(diagram, with_own_labels(query, study.domains))
     used = {
         variable_of(atom) for d in estimand.derivations for p in _products(d) for t in p.terms() for atom in t.atoms
     }
-    rows = dataset.counts.distinct(diagram.graph.ordered(used))
+    rows = study.counts.distinct(diagram.graph.ordered(used))
     smoothed = used if len(used) <= defaults.MOST_SMOOTHED_VARIABLES else query.variables
     empirical = Empirical(lambda _: rows, smoothed if level else ())
     empirical.tape.most_entries = most_entries
-    terms = [_PlannedTerm(d, Grid(estimand.query, d.term, dataset.domains), empirical) for d in estimand.derivations]
+    terms = [_PlannedTerm(d, Grid(estimand.query, d.term, study.domains), empirical) for d in estimand.derivations]
     targets = [target for term in terms for target in term.targets]
     treewidth, hypertree_width = empirical.tape.widths
     values, draws = empirical.values(targets), None
     if level:
-        count = int(
-            np.clip(
-                defaults.VALUES_IN_PLUG_IN_DRAWS // max(empirical.tape.entries, 1),
-                defaults.FEWEST_DRAWS,
-                defaults.MOST_PLUG_IN_DRAWS,
-            )
+        count = affordable_draws(
+            defaults.VALUES_IN_PLUG_IN_DRAWS, empirical.tape.entries, defaults.FEWEST_DRAWS, defaults.MOST_PLUG_IN_DRAWS
         )
         draws = empirical.bootstrap(targets, count, np.random.default_rng(seed))
     empirical.hold({})
     estimates = [
-        Estimate(
+        TermEstimate(
             term.grid,
             term.probabilities(values[2 * n : 2 * n + 2])[0],
             term.probabilities(draws[2 * n : 2 * n + 2]) if draws else None,
@@ -134,25 +127,6 @@ def plug_in_on(
     unseen = max(float(np.max(estimate.support.unseen)) for estimate in estimates)
     if unseen:
         notes.append(f"Renormalised over the seen contexts, which leaves out up to {unseen:.1%} of the weight.")
-    answer = assemble(estimates, level, [*notes, *dataset.notes])
+    answer = assemble(estimates, level, [*notes, *study.notes])
     parts = {field.name: getattr(answer, field.name) for field in fields(answer)}
     return PlugInAnswer(**parts, treewidth=treewidth, hypertree_width=hypertree_width, model_treewidth=width)
-
-
-def plug_in(
-    diagram: Diagram | str,
-    data: Any,
-    query: str | Query | None = None,
-    *,
-    interval: float | None = 0.95,
-    seed: int | None = 0,
-    **options: Unpack[DataOptions],
-) -> PlugInAnswer:
-    """Evaluate a query's estimand on sparse empirical factors.
-
-    The cost follows the rows, and not the state space. The value is renormalised over the contexts
-    that some row shows, and `unseen` reports the rest. The interval is a Bayesian bootstrap's.
-    """
-    check_level(interval)
-    diagram, question = prepare(diagram, query)
-    return plug_in_on(diagram, read_data(data, diagram.observed, **options), question, interval, as_seed(seed))

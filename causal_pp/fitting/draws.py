@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -10,10 +10,12 @@ import numpy as np
 from causal_pp import defaults
 from causal_pp.fitting.progress import is_parallel, run_jobs
 from causal_pp.inference.counts import Array
-from causal_pp.inference.learning.learner import Settings
 from causal_pp.inference.learning.posterior import draw_batches, draw_closed_form
 from causal_pp.inference.learning.search import BlockFit
+from causal_pp.inference.learning.settings import Settings
 from causal_pp.inference.likelihood.block import Block
+from causal_pp.inference.mechanisms.cpd import DenseCpd
+from causal_pp.model.record import Posterior
 
 
 def _batches(block: Block, found: BlockFit) -> int:
@@ -23,25 +25,27 @@ def _batches(block: Block, found: BlockFit) -> int:
 
 
 @dataclass(eq=False)
-class Posterior:
-    """Holds (draw, parents..., variable) tables. A saved model brings them all, and no blocks."""
+class LazyPosterior(Posterior):
+    """Makes a block's draws when they are first asked for."""
 
-    tables: dict[str, Array] = field(default_factory=dict)
     blocks: Sequence[tuple[Block, BlockFit | None]] = ()
     settings: Settings = field(default_factory=Settings)
     seed: int = 0
     cells: int = 1
     progress: bool | None = None
 
-    def _make(self, names: Collection[str]) -> None:
-        jobs, absent = [], {name for name in names if name not in self.tables}
+    def make(self, names: Collection[str]) -> None:
+        jobs, absent = [], {name for name in names if name not in self.cpds}
         for number, (block, found) in enumerate(self.blocks if absent else ()):
             if absent.isdisjoint(block.parents):
                 continue
             if found is None:
                 affordable = 1 << (max(defaults.CELLS_IN_ALL_DRAWS // self.cells, 1).bit_length() - 1)
                 count = min(max(affordable, defaults.FEWEST_DRAWS), defaults.MOST_DRAWS)
-                self.tables |= draw_closed_form(block, self.settings, [self.seed, number, 1], count)
+                (child,) = block.parents
+                self.cpds[child] = DenseCpd(
+                    draw_closed_form(block, self.settings, [self.seed, number, 1], count)[child]
+                )
                 continue
             seeds = [[self.seed, number, 1, batch] for batch in range(_batches(block, found))]
             shares = [[seed] for seed in seeds] if is_parallel() else [seeds]
@@ -50,17 +54,5 @@ class Posterior:
         for batches in run_jobs(draw_batches, jobs, "Drawing intervals", self.progress) if jobs else ():
             for name, table in (item for batch in batches for item in batch.items()):
                 parts.setdefault(name, []).append(table)
-        self.tables |= {
-            name: tables[0] if len(tables[0]) == 1 else np.concatenate(tables) for name, tables in parts.items()
-        }
-
-    def draws(self, names: Collection[str]) -> Mapping[str, Array]:
-        """Draws of these tables, as many of each. A known table has just one."""
-        self._make(names)
-        count = min((len(self.tables[name]) for name in names if len(self.tables[name]) > 1), default=1)
-        return {name: self.tables[name][:count] for name in names}
-
-    def everything(self, names: Collection[str]) -> Mapping[str, Array]:
-        """All draws of these tables, for saving."""
-        self._make(names)
-        return {name: self.tables[name] for name in names}
+        for name, tables in parts.items():
+            self.cpds[name] = DenseCpd(tables[0] if len(tables[0]) == 1 else np.concatenate(tables))

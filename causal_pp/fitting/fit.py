@@ -1,37 +1,38 @@
-"""`fit`: complete a diagram into a model of the data."""
+"""Complete a diagram into a model of the data."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import Any, Unpack
 
 import numpy as np
 
 from causal_pp import limits
 from causal_pp.answers.margins import Margins
-from causal_pp.data.dataset import DataOptions, Dataset, read_data
-from causal_pp.fitting.draws import Posterior
+from causal_pp.data.study import Study
+from causal_pp.fitting.draws import LazyPosterior
 from causal_pp.fitting.goodness import check_districts
-from causal_pp.fitting.options import as_seed, make_settings, require_count
+from causal_pp.fitting.options import FitOptions
 from causal_pp.fitting.progress import progress_bar, run_jobs
-from causal_pp.identification.diagram import Diagram, as_diagram
 from causal_pp.identification.graph import Graph
-from causal_pp.inference import defaults as engine_defaults
 from causal_pp.inference import limits as engine_limits
 from causal_pp.inference.contraction.order import volume
 from causal_pp.inference.counts import Array, Counts, group
-from causal_pp.inference.errors import CausalError, TooLargeError, listing, require_choice
-from causal_pp.inference.learning.learner import Settings
-from causal_pp.inference.learning.posterior import closed_form, prior_mean
-from causal_pp.inference.learning.search import PENALTIES, BlockFit, em4ci, search_block, searched_latents
+from causal_pp.inference.errors import TooLargeError, listing
+from causal_pp.inference.learning.posterior import closed_form
+from causal_pp.inference.learning.search import BlockFit, em4ci, search_block, searched_latents
+from causal_pp.inference.learning.settings import Settings
 from causal_pp.inference.likelihood.block import Block, Layout, tied_families
 from causal_pp.inference.likelihood.plan import require_feasible
-from causal_pp.inference.likelihood.simd.lanes import LANES, in_all_lanes
+from causal_pp.inference.likelihood.simd.lanes import in_all_lanes
+from causal_pp.inference.mechanisms.cpd import DenseCpd
+from causal_pp.inference.mechanisms.table import Table, prior_mean
 from causal_pp.inference.network import Network
-from causal_pp.model.model import CausalModel
+from causal_pp.model.model import Model
 from causal_pp.model.record import Diagnostics, FitRecord
+from causal_pp.problem.problem import Problem
+from causal_pp.text.diagram import Diagram
 
 
 def _require_small_tables(parents: Mapping[str, tuple[str, ...]], counts: Counts, settings: Settings) -> None:
@@ -82,15 +83,17 @@ def _member_tables(block: Block, found: BlockFit, settings: Settings) -> dict[st
     members = in_all_lanes(found.members) if found.members.shape[1] > 1 else found.members
     tables = {}
     for child in block.parents:
-        unseen = prior_mean(settings.pseudo_counts(child, child in block.hidden), layout.sizes[child])
-        tables[child] = (
-            settings.known[child][None] if child in settings.known else layout.expand(child, members, unseen)
-        )
+        mechanism = settings.mechanisms[child]
+        if mechanism.fixed_table is None:
+            unseen = prior_mean(mechanism.pseudo_counts(), layout.sizes[child])
+            tables[child] = layout.expand(child, members, unseen)
+        else:
+            tables[child] = mechanism.fixed_table[None]
     return tables
 
 
 def _diagnostics(
-    method: str, dataset: Dataset, fits: Mapping[Block, BlockFit], rest: tuple[float, float], converged: bool
+    method: str, study: Study, fits: Mapping[Block, BlockFit], rest: tuple[float, float], converged: bool
 ) -> Diagnostics:
     likelihood = rest[0] + sum(found.best.log_likelihood for found in fits.values())
     penalty = rest[1] + sum(found.best.penalty for found in fits.values())
@@ -100,8 +103,8 @@ def _diagnostics(
         for trial in found.trace
     )
     converged = converged and all(found.best.converged and found.complete for found in fits.values())
-    figures = (int(dataset.counts.total), likelihood, -2 * likelihood + penalty, converged)
-    return Diagnostics(method, *figures, trace, dataset.missing_cells, dataset.dropped)
+    figures = (int(study.counts.total), likelihood, -2 * likelihood + penalty, converged)
+    return Diagnostics(method, *figures, trace, study.missing_cells, study.dropped)
 
 
 def _closed_forms(blocks: Sequence[Block], settings: Settings) -> tuple[dict[str, Array], tuple[float, float]]:
@@ -111,8 +114,8 @@ def _closed_forms(blocks: Sequence[Block], settings: Settings) -> tuple[dict[str
         (child,) = block.parents
         tables[child], own = closed_form(block, settings)
         likelihood += own
-        if settings.penalty == "tables" and child not in settings.known:
-            penalty += tables[child][..., 1:].size * math.log(block.rows.total)
+        if settings.penalty == "tables":
+            penalty += settings.mechanisms[child].dimension(tables[child].shape[1:]) * math.log(block.rows.total)
     return tables, (likelihood, penalty)
 
 
@@ -129,103 +132,33 @@ def _search(
     return dict(zip(blocks, found, strict=True))
 
 
-def fit(
-    diagram: Diagram | str,
-    data: Any,
-    *,
-    seed: int | None = 0,
-    method: str = "em",
-    latent_states: int | Mapping[str, int] | None = None,
-    prior: float | Mapping[str, Any] | None = None,
-    known: Mapping[str, Any] | None = None,
-    restarts: int = LANES,
-    average: bool = True,
-    search: str = "district",
-    penalty: str = "balanced",
-    min_states: int = engine_defaults.USUAL_STATES,
-    max_states: int = 64,
-    max_iterations: int = 5000,
-    guide: Any = None,
-    optimizer: Any = None,
-    batch_size: int | None = None,
-    device: str | None = None,
-    progress: bool | None = None,
-    **options: Unpack[DataOptions],
-) -> CausalModel:
-    """Fit a model with latents that explains the data. The same seed gives the same model.
-
-    Parameters
-    ----------
-    method
-        ``"em"``, or ``"svi"`` to go on from EM's search with Pyro's SVI.
-    latent_states
-        A cardinality for all latents, or for some by name. BIC chooses the rest.
-    prior
-        Dirichlet pseudo-counts: one number for every cell, or for each named variable a number,
-        one number per state, or a whole table. 0 is maximum likelihood.
-    known
-        Tables to hold fixed, by variable.
-    restarts, average
-        How many random starts to run, and whether to mix all that fit as well as the best.
-    search, penalty, min_states, max_states
-        Whether cardinalities are chosen by ``"district"`` or ``"shared"``, what BIC counts
-        (``"balanced"``, ``"latents"`` or ``"tables"``), and the range searched.
-    max_iterations
-        The most steps of one run of EM or SVI.
-    guide, optimizer, batch_size
-        For SVI: a function from the Pyro model to its guide, such as ``AutoNormal``, a Pyro
-        optimiser, and the distinct rows of a district in one step.
-    device
-        A torch device, such as ``"cuda"``, to use in place of the CPU kernel.
-    progress
-        Whether long fits show a bar. By default they do on a terminal and in a notebook.
-    """
-    diagram, seed = as_diagram(diagram), as_seed(seed)
-    diagram.require_population()
-    require_choice("method", method, ("em", "svi"))
-    require_choice("search", search, ("district", "shared"))
-    require_choice("penalty", penalty, PENALTIES)
-    if method != "svi" and any(option is not None for option in (guide, optimizer, batch_size)):
-        raise CausalError("guide=, optimizer= and batch_size= apply only with method='svi'.")
-    if device is not None:
-        from causal_pp.inference.likelihood.torch_executor import find_device
-
-        find_device(device)
-    dataset = read_data(data, diagram.observed, **options)
-    settings = make_settings(
-        diagram,
-        dataset.domains,
-        latent_states,
-        prior,
-        known,
-        restarts=require_count("restarts", restarts),
-        max_iterations=require_count("max_iterations", max_iterations),
-        min_states=min(require_count("min_states", min_states), require_count("max_states", max_states)),
-        max_states=max_states,
-        penalty=penalty,
-        average=average,
-        device=device,
-    )
-    blocks = _blocks(diagram, dataset.counts, settings)
+def fit_model(problem: Problem, options: FitOptions) -> Model:
+    """Complete the problem's diagram into a model of its observational study."""
+    diagram, study, seed, progress = problem.diagram, problem.observational, options.seed, options.progress
+    usual = {name: Table(is_hidden=name in diagram.hidden) for name in diagram.full_graph.parents}
+    settings = options.settings({**usual, **problem.mechanisms}, problem.latent_states)
+    blocks = _blocks(diagram, study.counts, settings)
     tables, closed_scores = _closed_forms([block for block in blocks if not block.unknown], settings)
-    fits = _search(diagram.graph, [block for block in blocks if block.unknown], settings, seed, search, progress)
+    fits = _search(
+        diagram.graph, [block for block in blocks if block.unknown], settings, seed, options.search, progress
+    )
     for block, found in fits.items():
         tables |= _member_tables(block, found, settings)
     converged = True
-    if method == "svi":
+    if options.method == "svi":
         from causal_pp.fitting.svi import refine
 
-        refined = refine(blocks, fits, settings, seed, guide, optimizer, batch_size, progress)
+        refined = refine(blocks, fits, settings, options)
         tables, fits, converged = tables | refined.tables, refined.fits, refined.converged
     members = max(len(table) for table in tables.values())
     parents = {name: family for name, family in diagram.full_graph.parents.items() if name in tables}
-    network = Network(parents, tables, np.full(members, 1 / members))
-    rows_of, total = {name: block.rows for block in blocks for name in block.parents}.__getitem__, dataset.counts.total
+    network = Network(parents, {name: DenseCpd(table) for name, table in tables.items()}, np.full(members, 1 / members))
+    rows_of, total = {name: block.rows for block in blocks for name in block.parents}.__getitem__, study.counts.total
     cells = sum(table[0].size for table in tables.values())
     record = FitRecord(
-        _diagnostics(method, dataset, fits, closed_scores, converged),
-        Posterior({}, [(block, fits.get(block)) for block in blocks], settings, seed, cells, progress),
+        _diagnostics(options.method, study, fits, closed_scores, converged),
+        LazyPosterior({}, [(block, fits.get(block)) for block in blocks], settings, seed, cells, progress),
         partial(Margins.count, diagram.graph, rows_of, total),
         partial(check_districts, diagram.graph, network, rows_of, total),
     )
-    return CausalModel(diagram, dataset.domains, network, record)
+    return Model(diagram, study.domains, network, record)

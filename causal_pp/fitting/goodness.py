@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -14,18 +13,9 @@ from causal_pp.inference.contraction.order import volume
 from causal_pp.inference.counts import Counts
 from causal_pp.inference.independence import GTest, holm, independence
 from causal_pp.inference.network import Network
+from causal_pp.model.record import DistrictCheck
 
 _SOURCE = "\0source"
-
-
-@dataclass(frozen=True)
-class DistrictCheck:
-    """`reproduced` is None where missing cells or too few rows leave nothing to test."""
-
-    variables: tuple[str, ...]
-    reproduced: bool | None
-    p_value: float
-    worst: str | None = None
 
 
 def _contexts(graph: Graph, name: str, effective: tuple[str, ...], rows: Counts) -> Iterator[tuple[str, ...]]:

@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-import numbers
 from collections.abc import Mapping
+from dataclasses import dataclass
 from types import MappingProxyType
 from typing import Any
 
-import numpy as np
-
-from causal_pp.data.labels import Domains
-from causal_pp.data.tables import as_array, as_distribution
-from causal_pp.identification.diagram import Diagram
-from causal_pp.inference.counts import Array
-from causal_pp.inference.errors import CausalError, suggestion
-from causal_pp.inference.learning.learner import Settings
+from causal_pp.inference import defaults as engine_defaults
+from causal_pp.inference.errors import CausalError, require_choice
+from causal_pp.inference.learning.search import PENALTIES
+from causal_pp.inference.learning.settings import Settings
+from causal_pp.inference.likelihood.simd.lanes import LANES
+from causal_pp.inference.mechanisms.mechanism import Mechanism
+from causal_pp.problem.arguments import require_count
 
 EM4CI: Mapping[str, Any] = MappingProxyType(
     {"prior": 0, "search": "shared", "penalty": "latents", "restarts": 10, "min_states": 2, "average": False}
@@ -22,65 +21,49 @@ EM4CI: Mapping[str, Any] = MappingProxyType(
 """The options of the published EM4CI procedure: ``cp.fit(diagram, data, **cp.EM4CI)``."""
 
 
-def require_count(option: str, value: Any, least: int = 1) -> int:
-    """Refuse what is not a whole number from `least` up."""
-    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < least:
-        raise CausalError(f"{option}={value!r} must be a whole number from {least} up.")
-    return int(value)
+@dataclass(frozen=True)
+class FitOptions:
+    """The options of `cp.fit` that say how to search, and not what is assumed. `cp.fit` describes each."""
 
+    seed: int = 0
+    method: str = "em"
+    restarts: int = LANES
+    average: bool = True
+    search: str = "district"
+    penalty: str = "balanced"
+    min_states: int = engine_defaults.USUAL_STATES
+    max_states: int = engine_defaults.MOST_STATES
+    max_iterations: int = engine_defaults.MOST_ITERATIONS
+    guide: Any = None
+    optimizer: Any = None
+    batch_size: int | None = None
+    device: str | None = None
+    progress: bool | None = None
 
-def as_seed(seed: Any) -> int:
-    """A checked seed. None asks for a fresh one."""
-    return int(np.random.default_rng().integers(2**62)) if seed is None else require_count("seed", seed, 0)
+    def __post_init__(self) -> None:
+        require_choice("method", self.method, ("em", "svi"))
+        require_choice("search", self.search, ("district", "shared"))
+        require_choice("penalty", self.penalty, PENALTIES)
+        for option in ("restarts", "max_iterations", "min_states", "max_states"):
+            require_count(option, getattr(self, option))
+        for_svi = (self.guide, self.optimizer, self.batch_size)
+        if self.method != "svi" and any(option is not None for option in for_svi):
+            raise CausalError("guide=, optimizer= and batch_size= apply only with method='svi'.")
+        if self.device is not None:
+            from causal_pp.inference.likelihood.torch_executor import find_device
 
+            find_device(self.device)
 
-def _named(option: str, given: Any, choices: Any) -> dict[str, Any]:
-    if not isinstance(given, Mapping):
-        raise CausalError(f"{option}= must be a dict with an entry for each variable that it concerns.")
-    for name in given:
-        if name not in choices:
-            raise CausalError(f"{option}= names {name!r}, which it cannot apply to. {suggestion(name, choices)}")
-    return dict(given)
-
-
-def _pseudo_counts(name: str, values: Array) -> Array:
-    if not np.all((values >= 0) & np.isfinite(values)):
-        raise CausalError(f"The prior of {name} must be pseudo-counts from 0 up.")
-    return values
-
-
-def make_settings(
-    diagram: Diagram, domains: Domains, latent_states: Any, prior: Any, known: Any, **rest: Any
-) -> Settings:
-    """The engine's settings. A table that is given whole also fixes the cardinality of its latents."""
-    parents = diagram.full_graph.parents
-    hidden = [name for name in parents if name in diagram.hidden]
-    if isinstance(latent_states, Mapping):
-        sizes = {
-            name: require_count("latent_states", k)
-            for name, k in _named("latent_states", latent_states, hidden).items()
-        }
-    else:
-        sizes = {} if latent_states is None else dict.fromkeys(hidden, require_count("latent_states", latent_states))
-
-    def whole(name: str, table: Any) -> Array:
-        array = as_array(name, table, parents[name], domains)
-        for variable, size in zip((*parents[name], name), array.shape, strict=True):
-            if variable in diagram.hidden and sizes.setdefault(variable, size) != size:
-                raise CausalError(
-                    f"The table of {name!r} gives {variable!r} {size} states, and it has {sizes[variable]} elsewhere."
-                )
-        return array
-
-    tables = {name: as_distribution(name, whole(name, t)) for name, t in _named("known", known or {}, parents).items()}
-    priors = {}
-    if prior is not None and not isinstance(prior, numbers.Real):
-        for name, given in _named("prior", prior, parents).items():
-            is_shared = np.ndim(given) == 0 and not isinstance(given, Mapping)
-            is_row = name in domains and np.shape(given) == (len(domains[name]),)
-            priors[name] = _pseudo_counts(
-                name, np.array(given, dtype=np.float64) if is_shared or is_row else whole(name, given)
-            )
-        prior = None
-    everywhere = None if prior is None else float(_pseudo_counts("every table", np.array(prior)))
-    return Settings(everywhere, priors, tables, sizes, **rest)
+    def settings(self, mechanisms: Mapping[str, Mechanism], fixed_sizes: Mapping[str, int]) -> Settings:
+        """The engine's settings, for these mechanisms and cardinalities."""
+        return Settings(
+            mechanisms,
+            fixed_sizes,
+            restarts=self.restarts,
+            max_iterations=self.max_iterations,
+            penalty=self.penalty,
+            min_states=min(self.min_states, self.max_states),
+            max_states=self.max_states,
+            average=self.average,
+            device=self.device,
+        )

@@ -18,19 +18,21 @@ import pyro.distributions as dist
 import torch
 
 from causal_pp import defaults
-from causal_pp.fitting.options import require_count
+from causal_pp.fitting.options import FitOptions
 from causal_pp.fitting.progress import progress_bar
-from causal_pp.inference import defaults as engine_defaults
 from causal_pp.inference.counts import Array
 from causal_pp.inference.errors import CausalError
-from causal_pp.inference.learning.learner import Settings, precision
-from causal_pp.inference.learning.posterior import closed_form, prior_mean
+from causal_pp.inference.learning.learner import precision
+from causal_pp.inference.learning.posterior import closed_form
 from causal_pp.inference.learning.search import BlockFit
+from causal_pp.inference.learning.settings import Settings
 from causal_pp.inference.likelihood.block import Block, Layout
 from causal_pp.inference.likelihood.executor import Executor, make_executor
 from causal_pp.inference.likelihood.plan import plan_block
 from causal_pp.inference.likelihood.simd.lanes import LANES, aligned_copy
+from causal_pp.inference.mechanisms.table import prior_mean
 from causal_pp.model.pyro_program import isolated
+from causal_pp.problem.arguments import require_count
 
 
 class _LogLikelihood(torch.autograd.Function):
@@ -72,7 +74,7 @@ class _BlockModel:
             executor(aligned_copy(self.point, executor.dtype))[1][:, 0] for executor in self.executors
         )
         self.priors, self.start = {}, {}
-        for child in (name for name in layout.spans if name not in settings.known):
+        for child in settings.learnt(layout.spans):
             whole = np.broadcast_to(self.concentration(child), layout.full_shape(child))
             self.priors[child] = torch.tensor(layout.compress(child, whole[None]).reshape(-1, layout.sizes[child]))
             self.start[child] = self.priors[child] + torch.tensor(counts[layout.spans[child]]).view_as(
@@ -80,12 +82,10 @@ class _BlockModel:
             )
 
     def concentration(self, child: str) -> Array:
-        if child not in self.settings.priors and self.settings.prior is None:
-            return np.array(engine_defaults.JEFFREYS)
-        given = self.settings.pseudo_counts(child, hidden=False)
-        if not np.all(given > 0):
+        mechanism = self.settings.mechanisms[child]
+        if not np.all(mechanism.pseudo_counts() > 0):
             raise CausalError(f"SVI needs a Dirichlet prior above 0, and that of {child!r} is not.")
-        return given
+        return mechanism.concentration()
 
     def __call__(self) -> dict[str, torch.Tensor]:
         tables = {
@@ -171,18 +171,16 @@ def _optimise(
     return means, bool(converged)
 
 
-def refine(
-    blocks: Sequence[Block], fits: Mapping[Block, BlockFit], settings: Settings, seed: int,
-    guide: Any, optimizer: Any, batch_size: int | None, progress: bool | None,
-) -> Refined:  # fmt: skip
+def refine(blocks: Sequence[Block], fits: Mapping[Block, BlockFit], settings: Settings, options: FitOptions) -> Refined:
     """Run SVI from EM's best fits. The default guide is exact for a family with nothing to sum out."""
+    seed, guide, optimizer, batch_size = options.seed, options.guide, options.optimizer, options.batch_size
     if optimizer is not None and not isinstance(optimizer, pyro.optim.PyroOptim):
         raise CausalError("optimizer= must be one of Pyro's, such as pyro.optim.Adam({'lr': 0.01}).")
     rng, size = (
         np.random.default_rng([seed, 2]),
         defaults.SVI_BATCH if batch_size is None else require_count("batch_size", batch_size),
     )
-    chosen = [b for b in blocks if (b in fits or guide is not None) and not settings.known.keys() >= b.parents.keys()]
+    chosen = [b for b in blocks if (b in fits or guide is not None) and settings.learnt(b.parents)]
     parts = [_BlockModel(block, fits.get(block), settings, size, rng) for block in chosen]
     if not parts:
         return Refined({}, dict(fits), True)
@@ -197,7 +195,7 @@ def refine(
     rate = defaults.SVI_RATE * min(1.0, 50 / math.sqrt(blocks[0].rows.total))
     tolerance = 0.05 + defaults.SVI_TOLERANCE_PER_PARAMETER * sum(counts.numel() for counts in start.values())
     batches = max(len(part.executors) for part in parts)
-    with isolated(seed), torch.enable_grad(), progress_bar("SVI", 1, "model", progress) as (_, tick):
+    with isolated(seed), torch.enable_grad(), progress_bar("SVI", 1, "model", options.progress) as (_, tick):
         svi = pyro.infer.SVI(
             model,
             _dirichlet_guide(start) if guide is None else _users_guide(guide, model, start),

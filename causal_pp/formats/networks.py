@@ -12,15 +12,17 @@ from pgmpy import readwrite
 from pgmpy.factors.discrete import TabularCPD
 from pgmpy.models import DiscreteBayesianNetwork
 
-from causal_pp.identification.diagram import Diagram, Names, as_names
+from causal_pp.identification.diagram import Names, as_names
 from causal_pp.inference.errors import CausalError, listing, require_choice
-from causal_pp.model.model import CausalModel
+from causal_pp.model.given import model_from_tables
+from causal_pp.model.model import Model
+from causal_pp.text.diagram import Diagram
 from causal_pp.text.files import FilePath, accessing, encoding_of, write_file
 
 _FORMATS = {".bif": "BIF", ".xml": "XMLBIF", ".xmlbif": "XMLBIF", ".bifxml": "XMLBIF", ".xdsl": "XDSL", ".net": "NET"}
 
 
-def from_pgmpy(network: Any, latent: Names | None) -> CausalModel:
+def from_pgmpy(network: Any, latent: Names | None) -> Model:
     """A model with the network's tables and labels."""
     if not isinstance(network, DiscreteBayesianNetwork):
         raise CausalError(f"from_pgmpy takes a DiscreteBayesianNetwork, not a {type(network).__name__}.")
@@ -42,17 +44,18 @@ def from_pgmpy(network: Any, latent: Names | None) -> CausalModel:
     edges = [(parent, node) for node in network.nodes for parent in cpds[node].variables[1:]]
     hidden = sorted(map(str, network.latents)) if latent is None else as_names(latent)
     diagram = Diagram(edges, nodes=list(network.nodes), latent=hidden)
-    return CausalModel.from_tables(diagram, tables, {str(node): labels for node, labels in states.items()})
+    return model_from_tables(diagram, tables, {str(node): labels for node, labels in states.items()})
 
 
-def to_pgmpy(model: CausalModel) -> DiscreteBayesianNetwork:
+def to_pgmpy(model: Model) -> DiscreteBayesianNetwork:
     """The model's network under its interventions, with its latents marked."""
+    model.require_joint(model.diagram.observed)
     network, member = model.network, model.network.member_name
     families: dict[str, tuple[tuple[str, ...], Any]] = (
         {member: ((), network.weights)} if len(network.weights) > 1 else {}
     )
     for name, parents in network.parents.items():
-        table = network.tables[name]
+        table = network.cpds[name].dense()
         families[name] = ((member, *parents), table) if len(table) > 1 else (parents, table[0])
     states = {name: list(range(table.shape[-1])) for name, (_, table) in families.items()} | model.states
     result = DiscreteBayesianNetwork()
@@ -83,7 +86,7 @@ def _parse(content: bytes, kind: str, path: FilePath) -> DiscreteBayesianNetwork
     return network
 
 
-def read_network(path: FilePath, latent: Names | None) -> CausalModel:
+def read_network(path: FilePath, latent: Names | None) -> Model:
     """Open a network file as a model."""
     kind = _format_of(path)
     with accessing(path, "read") as file:

@@ -12,20 +12,20 @@ from typing import Any
 
 import numpy as np
 
-from causal_pp import __version__, limits
+from causal_pp import limits
 from causal_pp.answers.margins import Margins
 from causal_pp.data.labels import Domain, Domains, sizes_of
-from causal_pp.fitting.draws import Posterior
-from causal_pp.fitting.goodness import DistrictCheck
-from causal_pp.identification.diagram import Diagram
 from causal_pp.inference.counts import Array, Counts
 from causal_pp.inference.errors import CausalError
-from causal_pp.inference.learning.search import Rung
+from causal_pp.inference.learning.rung import Rung
+from causal_pp.inference.mechanisms.cpd import Cpd, DenseCpd
 from causal_pp.inference.network import Network
 from causal_pp.model.coupling import COUPLINGS
-from causal_pp.model.model import CausalModel
-from causal_pp.model.record import Diagnostics, FitRecord
+from causal_pp.model.model import Model
+from causal_pp.model.record import Diagnostics, DistrictCheck, FitRecord, Posterior
+from causal_pp.text.diagram import Diagram
 from causal_pp.text.files import FilePath, accessing, write_file
+from causal_pp.version import __version__
 
 FORMAT, VERSION = "causal_pp model", 1
 _DOCUMENT = "model.json"
@@ -46,8 +46,9 @@ _DAMAGE = (
 
 
 def _describe_fit(record: FitRecord, names: list[str], arrays: dict[str, Array]) -> dict[str, Any]:
-    for number, table in enumerate(record.posterior.everything(names).values()):
-        arrays[f"draws/{number}"] = table
+    record.posterior.make(names)
+    for number, name in enumerate(names):
+        arrays[f"draws/{number}"] = record.posterior.cpds[name].dense()
     for number, counts in enumerate(record.margins.tables.values()):
         arrays[f"margins/{number}/states"] = np.array(list(counts.columns.values()), dtype=np.int16)
         arrays[f"margins/{number}/counts"] = counts.weights
@@ -58,10 +59,10 @@ def _describe_fit(record: FitRecord, names: list[str], arrays: dict[str, Array])
     }
 
 
-def save(model: CausalModel, path: FilePath) -> None:
+def save(model: Model, path: FilePath) -> None:
     """Write a model, whole or not at all."""
     diagram, network = model.diagram, model.untruncated
-    arrays = {f"tables/{number}": network.tables[name] for number, name in enumerate(network.parents)}
+    arrays = {f"tables/{number}": network.cpds[name].dense() for number, name in enumerate(network.parents)}
     document = {
         "format": FORMAT,
         "version": VERSION,
@@ -97,19 +98,19 @@ def _require(condition: Any, what: str) -> None:
         raise ValueError(f"its {what} do not fit together")
 
 
-def _read_tables(archive: zipfile.ZipFile, folder: str, parents: dict[str, tuple[str, ...]]) -> dict[str, Array]:
-    tables: dict[str, Array] = {}
+def _read_tables(archive: zipfile.ZipFile, folder: str, parents: dict[str, tuple[str, ...]]) -> dict[str, Cpd]:
+    tables: dict[str, Cpd] = {}
     for number, (name, family) in enumerate(parents.items()):
         table = _array(archive, f"{folder}/{number}")
         _require(table.shape[1:-1] == tuple(tables[parent].shape[-1] for parent in family), folder)
         _require(table.size and table.min() >= 0 and np.allclose(table.sum(-1), 1, atol=1e-3), folder)
-        tables[name] = table
+        tables[name] = DenseCpd(table)
     return tables
 
 
 def _read_fit(archive: zipfile.ZipFile, fit: dict[str, Any], network: Network, domains: Domains) -> FitRecord:
     draws, tables = _read_tables(archive, "draws", dict(network.parents)), {}
-    _require(all(draws[name].shape[1:] == table.shape[1:] for name, table in network.tables.items()), "draws")
+    _require(all(draws[name].shape == cpd.shape for name, cpd in network.cpds.items()), "draws")
     for number, names in enumerate(fit["margins"]):
         states, counts = (_array(archive, f"margins/{number}/{part}") for part in ("states", "counts"))
         _require(
@@ -129,7 +130,7 @@ def _read_fit(archive: zipfile.ZipFile, fit: dict[str, Any], network: Network, d
     )
 
 
-def _read_model(archive: zipfile.ZipFile, document: dict[str, Any]) -> CausalModel:
+def _read_model(archive: zipfile.ZipFile, document: dict[str, Any]) -> Model:
     diagram = Diagram(**document["diagram"])
     domains = {
         d["name"]: Domain(d["name"], tuple(d["labels"]), d["ordered"], None if d["cuts"] is None else tuple(d["cuts"]))
@@ -140,14 +141,14 @@ def _read_model(archive: zipfile.ZipFile, document: dict[str, Any]) -> CausalMod
         parents, _read_tables(archive, "tables", parents), np.array(document["weights"], dtype=np.float64)
     )
     _require(all(set(family) == set(diagram.full_graph.parents[name]) for name, family in parents.items()), "edges")
-    _require(all(len(domains[v]) == network.tables[v].shape[-1] for v in {*domains, *diagram.observed}), "labels")
-    _require(all(len(table) in (1, len(network.weights)) for table in network.tables.values()), "members")
+    _require(all(len(domains[v]) == network.cpds[v].shape[-1] for v in {*domains, *diagram.observed}), "labels")
+    _require(all(cpd.lanes in (1, len(network.weights)) for cpd in network.cpds.values()), "members")
     _require(np.isclose(network.weights.sum(), 1) and document["coupling"] in (None, *COUPLINGS), "settings")
     record = None if document["fit"] is None else _read_fit(archive, document["fit"], network, domains)
-    return CausalModel(diagram, domains, network, record, coupling=document["coupling"]).do(document["interventions"])
+    return Model(diagram, domains, network, record, coupling=document["coupling"]).do(document["interventions"])
 
 
-def load(path: FilePath) -> CausalModel:
+def load(path: FilePath) -> Model:
     """Open a model that `CausalModel.save` wrote. It gives the same answers, intervals and refusals."""
     with accessing(path, "read") as file, file.open("rb") as stream:
         try:

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import itertools
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,22 +11,14 @@ import numpy as np
 from causal_pp import defaults
 from causal_pp.answers.cells import Grid, equality_factors, fixed_states
 from causal_pp.identification.counterfactual_graph import FIXED, CounterfactualGraph, WorldNode, Worlds
+from causal_pp.identification.expression import Atom
 from causal_pp.inference.contraction import dense
 from causal_pp.inference.contraction.order import volume
 from causal_pp.inference.counts import Array, flat_index
 from causal_pp.inference.errors import CausalError, TooLargeError
-from causal_pp.inference.network import draw_states
+from causal_pp.inference.mechanisms.cpd import Cpd
+from causal_pp.inference.network import Network
 from causal_pp.model.coupling import coupled_factor
-
-
-def copies_of(network: CounterfactualGraph) -> Iterator[tuple[str, list[WorldNode]]]:
-    """Each variable with its nodes, one for each world in which it differs."""
-    return ((name, list(nodes)) for name, nodes in itertools.groupby(network.nodes, lambda node: node.variable))
-
-
-def is_deterministic(table: Array) -> bool:
-    """Whether the parents decide the variable, so that its table fixes its counterfactuals."""
-    return bool(np.all((table == 0) | (table == 1)))
 
 
 @dataclass(frozen=True)
@@ -38,15 +29,22 @@ class Fraction:
     denominator: Array
     sampled: bool = False
 
+    @classmethod
+    def of(cls, parts: Sequence[Array], sampled: bool = False) -> Fraction:
+        """From a numerator, and a denominator if the term has conditions."""
+        denominator = parts[1] if len(parts) > 1 else np.ones([1] * parts[0].ndim)
+        return cls(parts[0], denominator, sampled)
+
     def mixed(self, weights: Array) -> Array:
         """The mixture's probabilities, with a lane axis of length 1. Conditionals are formed after mixing."""
-        parts = (self.numerator, self.denominator)
-        return _ratio(
-            *(
-                p if len(p) == 1 else np.tensordot(np.resize(weights, len(p)), p, 1)[None] * len(weights) / len(p)
-                for p in parts
-            )
-        )
+
+        def mix(lanes: Array) -> Array:
+            if len(lanes) == 1:
+                return lanes
+            # A sampled query may run each member several times.
+            return np.tensordot(np.resize(weights, len(lanes)), lanes, 1)[None] * len(weights) / len(lanes)
+
+        return _ratio(mix(self.numerator), mix(self.denominator))
 
     def estimate(self, grid: Grid, weights: Array) -> tuple[Array, Array | None]:
         """The mixture's value over the answer's axes, and its standard error if it was sampled."""
@@ -66,73 +64,95 @@ def _ratio(numerator: Array, denominator: Array) -> Array:
         return np.where(denominator > 0, numerator / denominator, np.nan).clip(0, 1)
 
 
+def factors_of(
+    graph: CounterfactualGraph, cpds: Mapping[str, Cpd], fixed: Mapping[Atom, int], coupling: str | None = None
+) -> list[dense.Factor]:
+    """A factor over symbols for each node, or one for all the copies of a variable that the coupling joins."""
+    factors = []
+    for name, copies in graph.copies():
+        table = cpds[name].dense()
+        if len(copies) > 1 and coupling and not cpds[name].is_function:
+            factors.append(coupled_factor(coupling, copies, table, fixed))
+        else:
+            factors += [dense.restricted((*node.parents, node.value), table, fixed) for node in copies]
+    return factors
+
+
+def as_network(nodes: Sequence[WorldNode], cpds: Mapping[str, Cpd]) -> Network:
+    """Nodes as a network whose variables are their symbols. Other symbols are inputs, which a caller must hold."""
+    parents: dict[Any, Any] = {node.value: node.parents for node in nodes}
+    own: dict[Any, Cpd] = {node.value: cpds[node.variable] for node in nodes}
+    return Network(parents, own)
+
+
+def _one_lane(cpd: Cpd, lane: int) -> Cpd:
+    lane %= cpd.lanes
+    return cpd.in_lanes(slice(lane, lane + 1))
+
+
 class Evaluator:
-    """One term's worlds, ready to be evaluated on any (lane, parents..., variable) tables."""
+    """One term's worlds, ready to be evaluated on any CPDs of their variables."""
 
     def __init__(self, worlds: Worlds, grid: Grid, coupling: str | None) -> None:
-        self.grid, self.coupling = grid, coupling
+        self.grid = grid
+        self.coupling = coupling
         self.fixed = fixed_states(worlds, grid.domains)
-        self.networks = [worlds.numerator(), *([worlds.denominator()] if worlds.conditions else [])]
-        self.variables = list(dict.fromkeys(node.variable for node in self.networks[0].nodes))
+        self.graphs = [worlds.numerator()]
+        if worlds.conditions:
+            self.graphs.append(worlds.denominator())
+        self.variables = list(dict.fromkeys(node.variable for node in self.graphs[0].nodes))
 
-    def _factors(self, network: CounterfactualGraph, tables: Mapping[str, Array]) -> list[dense.Factor]:
-        factors = equality_factors(network.equalities, self.fixed, self.grid.domains)
-        for name, nodes in copies_of(network):
-            own = [dense.restricted((*node.parents, node.value), tables[name], self.fixed) for node in nodes]
-            if len(nodes) > 1 and self.coupling and not is_deterministic(tables[name]):
-                own = [coupled_factor(self.coupling, nodes, tables[name], self.fixed)]
-            factors += own
-        return factors
+    def _exact(self, cpds: Mapping[str, Cpd]) -> Fraction:
+        parts = []
+        for graph in self.graphs:
+            factors = equality_factors(graph.equalities, self.fixed, self.grid.domains)
+            factors += factors_of(graph, cpds, self.fixed, self.coupling)
+            parts.append(dense.contract_scaled(factors, self.grid.symbols))
+        peak = parts[1][1].max() if len(parts) > 1 else 0.0
+        lanes_first = (-1, *[1] * len(self.grid.symbols))
+        return Fraction.of([values * np.exp(scale - peak).reshape(lanes_first) for values, scale in parts])
 
-    def _exact(self, tables: Mapping[str, Array]) -> Fraction:
-        parts = [dense.contract_scaled(self._factors(network, tables), self.grid.symbols) for network in self.networks]
-        peak = parts[-1][1].max() if len(parts) > 1 else 0.0
-        scaled = [values * np.exp(scale - peak).reshape(-1, *[1] * len(self.grid.symbols)) for values, scale in parts]
-        return Fraction(scaled[0], scaled[1] if len(scaled) > 1 else np.ones([1] * scaled[0].ndim))
-
-    def _weighted_tally(
-        self, network: CounterfactualGraph, tables: Mapping[str, Array], lane: int, length: int
-    ) -> Array:
+    def _weighted_tally(self, graph: CounterfactualGraph, cpds: Mapping[str, Cpd], seed: int, length: int) -> Array:
         """Likelihood weighting: fixed values weigh the particles, and free ones are drawn and counted."""
-        rng, sizes = np.random.default_rng(lane), self.grid.sizes
-        values: dict[Any, Array] = {symbol: np.full(length, state) for symbol, state in self.fixed.items()}
-        drawn = {node.value for node in network.nodes}
-        chosen = [symbol for symbol in sizes if symbol not in drawn]
-        cells = np.unravel_index(np.arange(length) % volume(chosen, sizes), [1, *(sizes[s] for s in chosen)])
-        values |= dict(zip(chosen, cells[1:], strict=True))
-        weights = np.full(length, volume(chosen, sizes) / length)
-        for node in network.nodes:
-            table = tables[node.variable][lane % len(tables[node.variable])]
-            rows = flat_index(list(zip((values[parent] for parent in node.parents), table.shape, strict=False)), length)
-            flat = table.reshape(-1, table.shape[-1])
+        sizes = self.grid.sizes
+        held: dict[Any, Array] = {symbol: np.full(length, state) for symbol, state in self.fixed.items()}
+        drawn = {node.value for node in graph.nodes}
+        treatments = [symbol for symbol in sizes if symbol not in drawn]
+        arms = volume(treatments, sizes)
+        _, *states = np.unravel_index(np.arange(length) % arms, [1, *(sizes[symbol] for symbol in treatments)])
+        held |= dict(zip(treatments, states, strict=True))
+        values: dict[Any, Array] = as_network(graph.nodes, cpds).sample(length, np.random.default_rng(seed), held)
+        weights = np.full(length, arms / length)
+        for node in graph.nodes:
             if node.value.kind == FIXED:
-                weights = weights * flat[rows, values[node.value]]
-            else:
-                values[node.value] = draw_states(flat, rows, rng.random(length))
-        for a, b in network.equalities:
-            weights = weights * (values[a] == values[b])
-        index = flat_index([(values[symbol], size) for symbol, size in sizes.items()], length)
-        return np.bincount(index, weights, minlength=volume(sizes, sizes)).reshape(list(sizes.values()))
+                parents = [values[parent] for parent in node.parents]
+                weights *= np.exp(cpds[node.variable].log_prob(parents, values[node.value])[:, 0])
+        for first, second in graph.equalities:
+            weights[values[first] != values[second]] = 0
+        cells = flat_index([(values[symbol], size) for symbol, size in sizes.items()], length)
+        return np.bincount(cells, weights, minlength=volume(sizes, sizes)).reshape(list(sizes.values()))
 
-    def _sampled(self, tables: Mapping[str, Array], reason: TooLargeError) -> Fraction:
-        lanes = max(defaults.REPLICATES, *(len(tables[name]) for name in self.variables))
-        cells = volume(self.grid.symbols, self.grid.sizes)
-        length = min(defaults.SAMPLED_QUERY_CELLS // (lanes * len(self.networks[0].nodes)), 50_000) // cells * cells
-        has_twins = len(self.variables) < len(self.networks[0].nodes)
-        if length < 20 * cells or (has_twins and self.coupling):
+    def _sampled(self, cpds: Mapping[str, Cpd], reason: TooLargeError) -> Fraction:
+        lanes = max(defaults.REPLICATES, *(cpds[name].lanes for name in self.variables))
+        cells, nodes = volume(self.grid.symbols, self.grid.sizes), len(self.graphs[0].nodes)
+        length = min(defaults.SAMPLED_QUERY_CELLS // (lanes * nodes), defaults.MOST_PARTICLES) // cells * cells
+        has_twins = len(self.variables) < nodes
+        if length < defaults.FEWEST_PARTICLES_PER_CELL * cells or (has_twins and self.coupling):
             raise reason
-        parts = [
-            np.array([self._weighted_tally(n, tables, lane, length) for lane in range(lanes)]) for n in self.networks
-        ]
-        if not parts[-1].sum(0).all() and len(parts) > 1:
+        tallies = []
+        for lane in range(lanes):
+            own = {name: _one_lane(cpds[name], lane) for name in self.variables}
+            tallies.append([self._weighted_tally(graph, own, lane, length) for graph in self.graphs])
+        parts = list(np.swapaxes(tallies, 0, 1))
+        if len(parts) > 1 and not parts[1].sum(0).all():
             raise CausalError(
                 f"{self.grid.term} is too wide for exact elimination, and its conditions too rare for sampling."
             )
-        return Fraction(parts[0], parts[1] if len(parts) > 1 else np.ones([1] * parts[0].ndim), sampled=True)
+        return Fraction.of(parts, sampled=True)
 
-    def masses(self, tables: Mapping[str, Array]) -> Fraction:
+    def fraction(self, cpds: Mapping[str, Cpd]) -> Fraction:
         """The term's numerator and denominator in every lane."""
         try:
-            return self._exact(tables)
+            return self._exact(cpds)
         except TooLargeError as reason:
-            return self._sampled(tables, reason)
+            return self._sampled(cpds, reason)

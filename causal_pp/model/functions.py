@@ -12,10 +12,10 @@ import numpy as np
 from causal_pp import limits
 from causal_pp.data.labels import Domain, key_of, plain, sort_key
 from causal_pp.data.tables import as_array, as_distribution, labels_in
-from causal_pp.identification.diagram import Diagram
 from causal_pp.inference.contraction.order import volume
 from causal_pp.inference.counts import Array
 from causal_pp.inference.errors import CausalError, TooLargeError, suggestion
+from causal_pp.text.diagram import Diagram
 
 
 def _parameters(name: str, function: Any, known: list[str]) -> list[inspect.Parameter]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -12,6 +12,8 @@ import torch
 from pyro.ops.indexing import Vindex
 
 from causal_pp.inference.network import Network
+
+Coupler = Callable[[str, list[Any], torch.Tensor], torch.Tensor]  # A site's name, parents and logits, to new logits.
 
 
 @contextmanager
@@ -23,34 +25,45 @@ def isolated(seed: int) -> Iterator[None]:
         yield
 
 
-def site(name: str, logits: torch.Tensor) -> torch.Tensor:
+def _logits_at(logits: torch.Tensor, member: torch.Tensor | None, parents: Sequence[Any]) -> torch.Tensor:
+    """The rows of a (member, parents..., variable) table. Batch and enumeration axes broadcast."""
+    indices = [torch.as_tensor(parent).long() for parent in parents]
+    return Vindex(logits)[(member if len(logits) > 1 else 0, *indices, slice(None))]
+
+
+def _site(name: str, logits: torch.Tensor) -> torch.Tensor:
     """One categorical site. Logits keep zeros, which `probs` would clamp."""
     return pyro.sample(name, dist.Categorical(logits=logits))
 
 
-def choose_member(network: Network) -> torch.Tensor | None:
-    """The site that picks one of a mixture's members, if it has several."""
-    return site(network.member_name, torch.tensor(network.weights).log()) if len(network.weights) > 1 else None
+class ForwardProgram:
+    """A program that draws one row, with a site for each variable under its own name."""
 
+    def __init__(self, network: Network) -> None:
+        self.network = network
+        self._logits = {name: torch.tensor(cpd.dense()).log() for name, cpd in network.cpds.items()}
 
-def look_up(table: torch.Tensor, member: torch.Tensor | None, parents: Sequence[Any]) -> torch.Tensor:
-    """The rows of a (member, parents..., variable) table. Batch and enumeration axes broadcast."""
-    indices = [torch.as_tensor(parent).long() for parent in parents]
-    return Vindex(table)[(member if len(table) > 1 else 0, *indices, slice(None))]
+    def run(self, order: Iterable[str], held: Mapping[str, Any], couple: Coupler | None = None) -> dict[str, Any]:
+        """Draw the sites in this order, beside some `held` values that get no site."""
+        network, member = self.network, None
+        if len(network.weights) > 1:
+            member = _site(network.member_name, torch.tensor(network.weights).log())
+        values = dict(held)
+        for name in order:
+            parents = [values[parent] for parent in network.parents[name]]
+            logits = _logits_at(self._logits[name], member, parents)
+            values[name] = _site(name, couple(name, parents, logits) if couple else logits)
+        return values
 
 
 def make_program(network: Network) -> Callable[[], dict[str, torch.Tensor]]:
-    """A program that draws one row, with a site for each variable under its own name."""
-    logits = {name: torch.tensor(table).log() for name, table in network.tables.items()}
+    """A network's program, as a plain function."""
+    forward = ForwardProgram(network)
     # pyro.markov frees the enumeration axes of sites that are further back than any parent.
     place = {name: number for number, name in enumerate(network.parents)}
     history = max((place[name] - place[p] for name, parents in network.parents.items() for p in parents), default=1)
 
     def program() -> dict[str, torch.Tensor]:
-        member = choose_member(network)
-        values: dict[str, torch.Tensor] = {}
-        for name in pyro.markov(network.parents, history=history):
-            values[name] = site(name, look_up(logits[name], member, [values[p] for p in network.parents[name]]))
-        return values
+        return forward.run(pyro.markov(network.parents, history=history), {})
 
     return program

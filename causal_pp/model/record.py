@@ -2,17 +2,42 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
 import pandas as pd
 
 from causal_pp.answers.margins import Margins
-from causal_pp.fitting.draws import Posterior
-from causal_pp.fitting.goodness import DistrictCheck
 from causal_pp.inference.errors import listing
-from causal_pp.inference.learning.search import Rung
+from causal_pp.inference.learning.rung import Rung
+from causal_pp.inference.mechanisms.cpd import Cpd
+
+
+@dataclass(frozen=True)
+class DistrictCheck:
+    """`reproduced` is None where missing cells or too few rows leave nothing to test."""
+
+    variables: tuple[str, ...]
+    reproduced: bool | None
+    p_value: float
+    worst: str | None = None
+
+
+@dataclass(eq=False)
+class Posterior:
+    """For each variable, a CPD whose lanes are posterior draws. A known table has just one."""
+
+    cpds: dict[str, Cpd]
+
+    def make(self, names: Collection[str]) -> None:
+        """Make sure that these variables have their draws. A saved model brings them all."""
+
+    def paired(self, names: Collection[str]) -> dict[str, Cpd]:
+        """Draws of these variables' CPDs, as many of each."""
+        self.make(names)
+        count = min((self.cpds[name].lanes for name in names if self.cpds[name].lanes > 1), default=1)
+        return {name: self.cpds[name].in_lanes(slice(count)) for name in names}
 
 
 @dataclass(frozen=True)

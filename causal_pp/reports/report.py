@@ -1,29 +1,23 @@
-"""`estimate`: the main job in one call, and its report."""
+"""The report of a whole analysis."""
 
 from __future__ import annotations
 
 import html
-from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from typing import Any, Generic, Protocol, TypeVar
 
-import numpy as np
-
-from causal_pp import defaults
 from causal_pp.answers.answer import Answer
-from causal_pp.answers.intervals import check_level
-from causal_pp.checks.cross_check import CrossCheck, cross_check
-from causal_pp.checks.diagram_check import DiagramCheck, check_on
-from causal_pp.data.dataset import DataOptions, read_data
-from causal_pp.data.labels import with_own_labels
+from causal_pp.checks.cross_check import CrossCheck
+from causal_pp.checks.diagram_check import DiagramCheck
 from causal_pp.estimators.bounds.result import Bounds
-from causal_pp.fitting.fit import fit
-from causal_pp.identification.diagram import Diagram
-from causal_pp.identification.estimand import Estimand, NotIdentifiableError, identify, prepare, verdict_json
+from causal_pp.identification.estimand import Estimand, NotIdentifiableError
 from causal_pp.identification.query import Query
-from causal_pp.inference.errors import CausalError, suggestion
-from causal_pp.model.description import diagram_image, fit_lines
-from causal_pp.model.model import CausalModel
+from causal_pp.identification.verdict import Standing, Verdict
+from causal_pp.model.model import Model
+from causal_pp.reports.description import diagram_image, fit_figures, fit_lines
+from causal_pp.reports.search_chart import plot_search
+from causal_pp.text.diagram import Diagram
 from causal_pp.text.display import Displayed, Formula, Image, Part, Section
 from causal_pp.text.files import FilePath, write_file
 
@@ -38,8 +32,17 @@ body .causal-pp h4{{font-size:1.15em;margin-top:1.6em}}</style>
 """
 
 
+class ModelFront(Protocol):
+    """What a report needs of the `CausalModel` that it hands to the user."""
+
+    core: Model
+
+
+Front = TypeVar("Front", bound=ModelFront)
+
+
 @dataclass(frozen=True, eq=False, repr=False)
-class Report(Displayed):
+class Report(Displayed, Generic[Front]):
     """The verdict, the answer and the checks.
 
     `answer` is an `Answer` if the query is identifiable, and else `Bounds`. In the second case
@@ -47,18 +50,31 @@ class Report(Displayed):
     """
 
     diagram: Diagram
-    query: Query
+    verdict: Verdict
     answer: Answer | Bounds
     diagram_check: DiagramCheck
-    estimand: Estimand | None = None
-    obstacle: NotIdentifiableError | None = None
-    model: CausalModel | None = None
+    model: Front | None = None
     cross_check: CrossCheck | None = None
+
+    @property
+    def query(self) -> Query:
+        """The question, with its labels spelt as the data spell them."""
+        return self.verdict.query
+
+    @property
+    def estimand(self) -> Estimand | None:
+        """The query's formula, if it is identifiable."""
+        return self.verdict.estimand
+
+    @property
+    def obstacle(self) -> NotIdentifiableError | None:
+        """Why the query is not identifiable, if it is not."""
+        return self.verdict.obstacle
 
     @property
     def identifiable(self) -> bool:
         """Whether unlimited data would determine the answer."""
-        return self.obstacle is None
+        return self.verdict.standing is Standing.IDENTIFIED
 
     def _warnings(self) -> list[str]:
         verdicts = {
@@ -77,10 +93,11 @@ class Report(Displayed):
         (answer,) = self.answer.sections()
         parts = [*answer.parts, *self._warnings(), Image(self.answer.plot, "The answer")]
         sections = [Section("Verdict", verdict), Section(f"Answer: {answer.title}", parts)]
-        if self.model and self.model.fitted:
-            lines = fit_lines(self.model, self.model.fitted)
-            if self.model.trace["district"].duplicated().any():
-                lines.append(Image(self.model.plot_search, "The search"))
+        if self.model:
+            record = self.model.core.record
+            lines = fit_lines(self.model.core, record)
+            if record.diagnostics.trace_frame()["district"].duplicated().any():
+                lines.append(Image(partial(plot_search, record.diagnostics), "The search"))
             sections.append(Section("Fit", lines))
         if self.cross_check:
             (check,) = self.cross_check.sections()
@@ -96,57 +113,9 @@ class Report(Displayed):
 
     def to_dict(self) -> dict[str, Any]:
         """The report as plain values, for JSON."""
-        result = verdict_json(self.query, self.estimand or self.obstacle) | self.answer.to_dict()
+        result = self.verdict.to_dict() | self.answer.to_dict()
         if self.model:
-            result["fit"] = self.model.to_dict()
+            result["fit"] = fit_figures(self.model.core)
         if self.cross_check:
             result["cross_check"] = self.cross_check.to_dict()
         return result | {"diagram_check": self.diagram_check.to_dict()}
-
-
-def estimate(
-    diagram: Diagram | str,
-    data: Any,
-    query: str | Query | None = None,
-    *,
-    interval: float | None = 0.95,
-    seed: int | None = 0,
-    experiments: Iterable[tuple[Any, Any]] | None = None,
-    monotone: Iterable[tuple[str, str]] | None = None,
-    **options: Any,
-) -> Report:
-    """Verify a query, complete the model, answer and cross-check. If it is not identifiable, bound it.
-
-    `options` are those of `fit`, the data's among them. `experiments` and `monotone` are those of
-    `bounds`, and matter only where the query is not identifiable.
-    """
-    check_level(interval)
-    diagram, question = prepare(diagram, query)
-    reading: Any = {key: options.pop(key) for key in DataOptions.__annotations__ if key in options}
-    for key in options.keys() - (fit.__kwdefaults__ or {}).keys():
-        raise CausalError(
-            f"There is no option {key!r}. "
-            f"{suggestion(key, [*DataOptions.__annotations__, *(fit.__kwdefaults__ or ())])}"
-        )
-    dataset = read_data(data, diagram.observed, **reading)
-    question = with_own_labels(question, dataset.domains)
-    tests = check_on(diagram, dataset, most=int(np.clip(defaults.PAIRS_TIMES_ROWS // len(dataset.counts), 50, 500)))
-    try:
-        estimand = identify(diagram, question)
-    except NotIdentifiableError as obstacle:
-        from causal_pp.estimators.bounds.table import bounds
-
-        found = bounds(
-            diagram,
-            dataset,
-            question,
-            experiments=experiments,
-            monotone=monotone,
-            interval=interval,
-            seed=seed,
-            **reading,
-        )
-        return Report(diagram, question, found, tests, obstacle=obstacle.with_traceback(None))
-    model = fit(diagram, dataset, seed=seed, **options)
-    check = cross_check(model, dataset, question, seed=seed)
-    return Report(diagram, question, model.query(question, interval), tests, estimand, None, model, check)

@@ -3,14 +3,11 @@
 from __future__ import annotations
 
 import itertools
-from collections import defaultdict
-from dataclasses import dataclass, field
 from typing import Any
 
+from causal_pp.identification.diagram import ROLES, Declarations
 from causal_pp.identification.syntax import NAME, QUOTED, parse, quoted, unquoted
 from causal_pp.inference.errors import CausalError, suggestion
-
-Edge = tuple[str, str]
 
 _GRAMMAR = rf"""
 start: _statements
@@ -32,24 +29,14 @@ QUOTED: /{QUOTED}/
 """
 _HINT = 'Write edges as in "X -> Y; X <-> Y", and put double quotes around a name with spaces or symbols.'
 _GRAPH_TYPES = {"dag", "digraph", "graph", "pdag", "mag", "pag"}
-ROLES = {
+_ALIASES = {
     "latent": ("latent", "l", "unobserved", "u"),
     "exposure": ("exposure", "e", "source"),
     "outcome": ("outcome", "o", "target"),
     "adjusted": ("adjusted", "a"),
     "selected": ("selected", "s"),
 }
-_ROLE_OF = {alias: role for role, aliases in ROLES.items() for alias in aliases}
-
-
-@dataclass
-class Declarations:
-    """What a file says, before any check."""
-
-    nodes: dict[str, None] = field(default_factory=dict)
-    directed: list[Edge] = field(default_factory=list)
-    bidirected: list[Edge] = field(default_factory=list)
-    roles: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
+_ROLE_OF = {alias: role for role, aliases in _ALIASES.items() for alias in aliases}
 
 
 def _is_group(operand: Any) -> bool:

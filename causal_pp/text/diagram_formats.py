@@ -9,8 +9,9 @@ from typing import Any
 
 import networkx as nx
 
+from causal_pp.identification.diagram import ROLES, Declarations
 from causal_pp.inference.errors import CausalError
-from causal_pp.text.dagitty import ROLES, Declarations, read_dagitty
+from causal_pp.text.dagitty import read_dagitty
 
 
 def _is_set(marks: Mapping[str, Any], key: str) -> bool:

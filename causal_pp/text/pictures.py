@@ -6,16 +6,13 @@ import html
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from causal_pp import limits
+from causal_pp.identification.diagram import Declarations
+from causal_pp.identification.identify import Hedge
 from causal_pp.inference.errors import TooLargeError, require_choice
-from causal_pp.text.dagitty import Declarations
 from causal_pp.text.diagram_formats import dot_text
 from causal_pp.text.files import FilePath, write_file
-
-if TYPE_CHECKING:
-    from causal_pp.identification.identify import Hedge
 
 _RED, _GREY = "#c0392b", "#66707a"
 _FILLS = {"exposure": "#d9f0d3", "outcome": "#d6e6f7", "selected": "#e5e5e5"}

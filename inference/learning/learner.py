@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -13,33 +13,11 @@ from causal_pp.inference import defaults, limits
 from causal_pp.inference.counts import Array
 from causal_pp.inference.errors import CausalError, listing
 from causal_pp.inference.learning.em import EMResult, run_em
+from causal_pp.inference.learning.settings import Settings
 from causal_pp.inference.likelihood.block import Block, Layout
 from causal_pp.inference.likelihood.executor import Executor, KernelExecutor, make_executor
 from causal_pp.inference.likelihood.plan import Plan, plan_block, require_affordable
 from causal_pp.inference.likelihood.simd.lanes import LANES, aligned_copy, in_all_lanes
-
-
-@dataclass(frozen=True)
-class Settings:
-    """How to fit. `priors` and `known` hold whole tables, with the axes (parents..., child)."""
-
-    prior: float | None = None
-    priors: Mapping[str, Array] = field(default_factory=dict)
-    known: Mapping[str, Array] = field(default_factory=dict)
-    fixed_sizes: Mapping[str, int] = field(default_factory=dict)
-    restarts: int = LANES
-    max_iterations: int = 5000
-    penalty: str = "balanced"
-    min_states: int = defaults.USUAL_STATES
-    max_states: int = 64
-    average: bool = True
-    device: str | None = None
-
-    def pseudo_counts(self, child: str, hidden: bool) -> Array:
-        """The Dirichlet pseudo-counts of a table. By default a latent's own keep its states in use."""
-        if child in self.priors:
-            return self.priors[child]
-        return np.array((1.0 if hidden else defaults.PRIOR_PER_CELL) if self.prior is None else self.prior)
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,17 +34,14 @@ class Candidate:
     converged: bool
 
 
-def prior_vector(layout: Layout, settings: Settings) -> Array:
-    """Each parameter's pseudo-count."""
+def prior_vector(layout: Layout, pseudo_counts_of: Callable[[str], Array]) -> Array:
+    """Each parameter's pseudo-count, from each table's."""
     prior = np.zeros(layout.size)
     for child, span in layout.spans.items():
-        counts = settings.pseudo_counts(child, child in layout.hidden_sizes)
-        if child not in settings.known:
-            prior[span] = (
-                layout.compress(child, np.broadcast_to(counts, layout.full_shape(child))[None])[:, 0]
-                if counts.ndim
-                else counts
-            )
+        counts = pseudo_counts_of(child)
+        if counts.ndim:
+            counts = layout.compress(child, np.broadcast_to(counts, layout.full_shape(child))[None])[:, 0]
+        prior[span] = counts
     return prior
 
 
@@ -133,17 +108,18 @@ class Learner:
         most: int | None = None,
     ) -> EMResult:
         """EM over the tables that are not known, for at `most` so many iterations."""
-        layout, known = executor.layout, self.settings.known
+        layout = executor.layout
         start = start.copy()
-        for child in known.keys() & layout.spans.keys():
-            start[layout.spans[child]] = layout.compress(child, known[child][None])
+        for child, span in layout.spans.items():
+            if (table := self.settings.mechanisms[child].fixed_table) is not None:
+                start[span] = layout.compress(child, table[None])
 
         def look(objective: Array, gain: Array) -> bool:
             if self.tick:
                 self.tick()
             return bool(settled(objective, gain))
 
-        free = layout.distributions([child for child in layout.spans if child not in known])
+        free = layout.distributions(self.settings.learnt(layout.spans))
         return run_em(
             executor,
             start,
@@ -186,7 +162,8 @@ class Learner:
         A run ends after at `most` so many iterations, or when it is not on course for a `needed` objective.
         """
         require_affordable(layout, self.plan, limits.USUAL_PASSES)
-        executor, prior = self.executor(layout, self.plan), prior_vector(layout, self.settings)
+        executor = self.executor(layout, self.plan)
+        prior = prior_vector(layout, lambda child: self.settings.mechanisms[child].pseudo_counts())
         restarts, runs = self.settings.restarts if start is None else min(self.settings.restarts, LANES), []
         for done in range(0, restarts, LANES):
             point, lanes = self.random_start(layout) if start is None else start, min(LANES, restarts - done)
@@ -221,7 +198,7 @@ class Learner:
         scorer = KernelExecutor(candidate.layout, self.plan, np.float64, gradient=False)
         logs = scorer.row_logs(aligned_copy(candidate.parameters[:, 0], np.float64))[:, 0]
         if np.isinf(logs).any():
-            raise impossible_rows(self.settings.known.keys() & self.block.parents.keys())
+            raise impossible_rows(self.settings.known(self.block.parents))
         return float(logs @ self.block.rows.weights)
 
 

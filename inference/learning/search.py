@@ -7,7 +7,7 @@ last. Where fits are cheap, each latent then tries the rung below on its own.
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,28 +16,14 @@ import numpy as np
 from causal_pp.inference import defaults, limits
 from causal_pp.inference.counts import Array
 from causal_pp.inference.errors import TooLargeError
-from causal_pp.inference.learning.learner import Candidate, Learner, Settings
+from causal_pp.inference.learning.learner import Candidate, Learner
+from causal_pp.inference.learning.rung import Rung
+from causal_pp.inference.learning.settings import Settings
 from causal_pp.inference.likelihood.block import Block, Layout
 from causal_pp.inference.likelihood.plan import require_affordable
 from causal_pp.inference.likelihood.simd.lanes import LANES, in_all_lanes
 
 PENALTIES = ("balanced", "latents", "tables")
-
-
-@dataclass(frozen=True)
-class Rung:
-    """One line of the search's trace."""
-
-    sizes: Mapping[str, int]
-    log_likelihood: float
-    penalty: float
-    iterations: int
-    converged: bool
-
-    @property
-    def bic(self) -> float:
-        """Lower is better."""
-        return -2 * self.log_likelihood + self.penalty
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,14 +48,9 @@ def _used_parameters(candidate: Candidate, free: Sequence[str]) -> float:
     return float((used[starts + lengths] - used[starts]) @ (1 - 1 / lengths))
 
 
-def _free_tables(layout: Layout, settings: Settings) -> list[str]:
-    return [child for child in layout.spans if child not in settings.known]
-
-
 def _size_penalty(layout: Layout, settings: Settings) -> float:
     if settings.penalty == "tables":
-        shapes = [layout.full_shape(child) for child in _free_tables(layout, settings)]
-        count = sum(math.prod(shape[:-1]) * (shape[-1] - 1) for shape in shapes)
+        count = sum(settings.mechanisms[child].dimension(layout.full_shape(child)) for child in layout.spans)
     else:
         count = sum(size - 1 for size in layout.hidden_sizes.values())
     return count * math.log(layout.block.rows.total)
@@ -84,7 +65,7 @@ def score(candidate: Candidate, settings: Settings) -> Rung:
     """
     penalty = _size_penalty(candidate.layout, settings)
     if settings.penalty == "balanced":
-        penalty += 2 * _used_parameters(candidate, _free_tables(candidate.layout, settings))
+        penalty += 2 * _used_parameters(candidate, settings.learnt(candidate.layout.spans))
     return Rung(
         candidate.layout.hidden_sizes, candidate.log_likelihood, penalty, candidate.iterations, candidate.converged
     )
@@ -193,7 +174,7 @@ class _Search:
 
 def _found(learner: Learner, best: Candidate, trace: Sequence[Rung], complete: bool = True) -> BlockFit:
     trial, gaps = score(best, learner.settings), best.objective[0] - best.objective
-    if learner.plan.work(best.layout.sizes) > defaults.CHEAP_WORK or learner.settings.known:
+    if learner.plan.work(best.layout.sizes) > defaults.CHEAP_WORK or learner.settings.known(best.layout.spans):
         trial = Rung(trial.sizes, learner.exact_log_likelihood(best), trial.penalty, trial.iterations, trial.converged)
     reach = 2 * defaults.MEMBER_GAP + math.sqrt(2 * _used_parameters(best, list(best.layout.spans)))
     members = best.parameters[:, gaps <= defaults.MEMBER_GAP] if learner.settings.average else best.parameters[:, :1]

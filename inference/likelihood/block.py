@@ -19,6 +19,14 @@ from causal_pp.inference.counts import Array, Counts, flat_index
 Parents = Mapping[str, tuple[str, ...]]
 
 
+def variables_of(families: Parents) -> list[str]:
+    """The children and parents of some families, each once."""
+    names: dict[str, None] = {}
+    for child, parents in families.items():
+        names |= dict.fromkeys((*parents, child))
+    return list(names)
+
+
 def tied_families(parents: Parents, unknown: Collection[str]) -> list[dict[str, tuple[str, ...]]]:
     """Split families into the groups that unknown variables tie together, keeping their order."""
     ties = nx.utils.UnionFind(parents)
@@ -43,8 +51,7 @@ class Block:
     @classmethod
     def gather(cls, parents: Parents, counts: Counts) -> Block:
         """The block of these families, on the distinct rows of their columns."""
-        names = dict.fromkeys(name for child, family in parents.items() for name in (*family, child))
-        return cls(parents, counts.distinct([name for name in names if name in counts.columns]))
+        return cls(parents, counts.distinct([name for name in variables_of(parents) if name in counts.columns]))
 
     @cached_property
     def hidden(self) -> tuple[str, ...]:

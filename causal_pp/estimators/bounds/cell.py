@@ -16,13 +16,14 @@ from causal_pp.estimators.bounds.evidence import HIGH, LOW, StudyRanges
 from causal_pp.estimators.bounds.natural import Range, natural_range
 from causal_pp.estimators.bounds.polytope import Polytope
 from causal_pp.estimators.bounds.responses import Constraints, Responses, choose_responses
-from causal_pp.identification.diagram import Diagram
+from causal_pp.identification.actions import Hold
 from causal_pp.identification.estimand import Derivation, derive
 from causal_pp.identification.expression import Term
-from causal_pp.identification.query import Event, Probability, Query, Setting
+from causal_pp.identification.query import Event, Probability, Query
 from causal_pp.inference.contraction.order import volume
 from causal_pp.inference.counts import Array
 from causal_pp.inference.errors import TooLargeError
+from causal_pp.text.diagram import Diagram
 
 
 @dataclass(frozen=True)
@@ -73,7 +74,7 @@ class CellBounder:
         rows, names = [], []
         for labels in itertools.product(*(map(str, self.domains[name].labels) for name in scope)):
             events = tuple(map(Event, loose, labels[len(trial.randomised) :]))
-            derivation = derive(self.diagram, Probability(events, (), tuple(map(Setting, trial.randomised, labels))))
+            derivation = derive(self.diagram, Probability(events, (), tuple(map(Hold, trial.randomised, labels))))
             unknown = [c for c in derivation.numerator.components if not c.identified]
             if not unknown or any(not set(responses.members).issuperset(c.factor.members) for c in unknown):
                 return

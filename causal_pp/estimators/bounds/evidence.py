@@ -7,37 +7,38 @@ every context gets one more row of unknown state, so that an empty cell is not t
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache
 
 import numpy as np
 
 from causal_pp import limits
+from causal_pp.data.study import Study
 from causal_pp.identification.empirical import averaged
-from causal_pp.identification.expression import Atom, Multiplicand, Product, Term
+from causal_pp.identification.expression import Atom, Multiplicand, Product, Sides, Sum, Term, fold
 from causal_pp.identification.graph import Graph
 from causal_pp.identification.identify import CFactor
+from causal_pp.inference.bootstrap import redrawn_counts
 from causal_pp.inference.contraction import dense
 from causal_pp.inference.contraction.order import volume
 from causal_pp.inference.contraction.sparse import adder
-from causal_pp.inference.counts import Array, Counts, flat_index
+from causal_pp.inference.counts import Array, flat_index
 from causal_pp.inference.errors import TooLargeError
 
 LOW = 0
 HIGH = 1
+Ends = Callable[[int], dense.Factor]  # The least or the greatest values of part of a formula, worked out on request.
 
 
 class StudyRanges:
-    """Rows from a diagram in which the variables in `randomised` were set."""
+    """The ranges that one study gives, on the diagram without the causes of what it randomised."""
 
-    def __init__(
-        self, graph: Graph, rows: Counts, randomised: Sequence[str], draws: int, rng: np.random.Generator
-    ) -> None:
-        self.graph, self.randomised, self.rng = graph.without_causes_of(randomised), tuple(randomised), rng
-        self.rows = rows.distinct(list(rows.columns))
-        counts = self.rows.weights[:, None]
-        self.weights = np.hstack([counts, rng.standard_gamma(counts, (len(counts), draws))])
+    def __init__(self, graph: Graph, study: Study, draws: int, rng: np.random.Generator) -> None:
+        self.graph, self.randomised, self.rng = graph.without_causes_of(study.do), study.do, rng
+        self.rows = study.counts.distinct(list(study.counts.columns))
+        self.weights = np.hstack([self.rows.weights[:, None], redrawn_counts(self.rows.weights, draws, rng)])
         self._terms: dict[Term, tuple[Array, Array]] = {}
-        self._factors: dict[tuple[Multiplicand, int], dense.Factor] = {}
+        self._factors: dict[Multiplicand, Ends] = {}
 
     def shows(self, variables: Sequence[str]) -> bool:
         """Whether the study has a column for these variables and all their causes."""
@@ -68,36 +69,37 @@ class StudyRanges:
             self._terms[term] = low, low + (1 - low.sum(heads, keepdims=True)).clip(0)
         return self._terms[term]
 
-    def _factor(self, factor: Multiplicand, side: int) -> dense.Factor:
-        if (factor, side) not in self._factors:
-            if isinstance(factor, Term):
-                found = dense.Factor(factor.given + factor.heads, self.term(factor)[side])
-            else:
-                found = self._product(factor.body, self.graph.ordered(map(str, factor.atoms)), side)
-            self._factors[factor, side] = found
-        return self._factors[factor, side]
+    def _of_term(self, term: Term) -> Ends:
+        return lambda side: dense.Factor(term.given + term.heads, self.term(term)[side])
 
-    def _product(self, product: Product, keep: tuple[str, ...], side: int) -> dense.Factor:
-        self._require_room(keep)
-        factors = [self._factor(factor, side) for factor in product.above]
-        if product.below:
-            # A ratio of probabilities is at most 1, which also covers a denominator that may be 0.
-            axes = self.graph.ordered(map(str, product.atoms))
-            above, below = (
-                self._product(Product(part), axes, s).values
-                for part, s in ((product.above, side), (product.below, 1 - side))
-            )
-            factors = [
-                dense.Factor(axes, np.where(below > 1e-300, above / np.maximum(below, 1e-300), side).clip(max=1))
-            ]
+    def _of_sum(self, total: Sum, body: Sides[Ends]) -> Ends:
+        keep = self.graph.ordered(map(str, total.atoms))
+        return cache(lambda side: self._product(total.body, body, keep, side))
+
+    def _contracted(self, factors: Sequence[dense.Factor], keep: tuple[str, ...]) -> Array:
         values = dense.contract(factors, keep)
-        return dense.Factor(keep, np.broadcast_to(values, (len(values), *(self.rows.sizes[name] for name in keep))))
+        return np.broadcast_to(values, (len(values), *(self.rows.sizes[name] for name in keep)))
+
+    def _product(self, product: Product, sides: Sides[Ends], keep: tuple[str, ...], side: int) -> dense.Factor:
+        """One end of a product, summed down to `keep`."""
+        self._require_room(keep)
+        factors = [ends(side) for ends in sides.above]
+        if sides.below:
+            axes = self.graph.ordered(map(str, product.atoms))
+            self._require_room(axes)
+            above = self._contracted(factors, axes)
+            below = self._contracted([ends(1 - side) for ends in sides.below], axes)
+            # A ratio of probabilities is at most 1, which also covers a denominator that may be 0.
+            ratio = np.where(below > 1e-300, above / np.maximum(below, 1e-300), side)
+            factors = [dense.Factor(axes, ratio.clip(max=1))]
+        return dense.Factor(keep, self._contracted(factors, keep))
 
     def c_factor(self, factor: CFactor, side: int) -> dense.Factor:
         """One side of an identifiable c-factor, over its members and their parents."""
         scope = self.graph.with_parents(factor.members)
         self._require_room(scope)
-        return self._product(averaged(factor.expression, factor.free), scope, side)
+        product = averaged(factor.expression, factor.free)
+        return self._product(product, fold(product, self._of_term, self._of_sum, self._factors), scope, side)
 
 
 def at_values(factor: dense.Factor, binding: Mapping[Atom, Atom], fixed: Mapping[Atom, int]) -> dense.Factor:

@@ -16,10 +16,12 @@ import numpy as np
 from causal_pp.answers.cells import equality_factors, fixed_states
 from causal_pp.data.labels import Domains
 from causal_pp.estimators.bounds.evidence import LOW, StudyRanges, at_values
-from causal_pp.identification.counterfactual_graph import FIXED, FREE, Symbol, idc, parallel_worlds
+from causal_pp.identification.actions import Action, TakeFrom, World
+from causal_pp.identification.conditional import idc
+from causal_pp.identification.counterfactual_graph import FIXED, FREE, Symbol, parallel_worlds
 from causal_pp.identification.estimand import Factorisation
 from causal_pp.identification.identify import Component, identify_c_factor
-from causal_pp.identification.query import Event, Probability, Setting
+from causal_pp.identification.query import Event, Probability
 from causal_pp.inference.contraction import dense
 from causal_pp.inference.counts import Array
 from causal_pp.inference.errors import TooLargeError
@@ -68,7 +70,7 @@ def _attempts(
 ) -> Iterator[Range]:
     for study in studies:
         worlds = [{setting.variable for setting in (*term.do, *event.world)} for event in term.events]
-        nests = any(setting.world for setting in term.settings)
+        nests = any(isinstance(action, TakeFrom) for action in term.actions)
         if not study.randomised or (not nests and all(world.issuperset(study.randomised) for world in worlds)):
             with contextlib.suppress(TooLargeError):
                 yield _one_world(term, study, domains, scores)
@@ -84,10 +86,8 @@ def narrowest(ranges: Sequence[Range]) -> Range:
     return np.minimum(lower, upper), np.maximum(lower, upper)
 
 
-def _frechet(
-    events: Sequence[Event], do: tuple[Setting, ...], studies: Sequence[StudyRanges], domains: Domains
-) -> Range:
-    by_world: dict[frozenset[Setting], list[Event]] = {}
+def _frechet(events: Sequence[Event], do: World, studies: Sequence[StudyRanges], domains: Domains) -> Range:
+    by_world: dict[frozenset[Action], list[Event]] = {}
     for event in dict.fromkeys(events):
         by_world.setdefault(frozenset(event.world), []).append(event)
     lower, upper = np.ones(1), np.ones(1)

@@ -11,7 +11,9 @@ import numpy as np
 
 from causal_pp.answers.answer import Result, exposed, interval_text
 from causal_pp.inference.counts import Array
+from causal_pp.text.charts import BLUE, ORANGE, PALE, Rows
 from causal_pp.text.display import Section
+from causal_pp.text.pictures import Picture
 
 _KINDS = {
     "sharp": "The bounds are sharp: models that explain the data reach both ends.",
@@ -45,13 +47,27 @@ class Bounds(Result):
     def to_dict(self) -> dict[str, Any]:
         return super().to_dict() | {"kind": self.kind}
 
+    def plot(self) -> Picture:
+        """A chart of the bounds."""
+
+        def draw(rows: Rows) -> None:
+            if self.level:
+                rows.bars(self.lower, self.upper, f"with {self.percent} uncertainty", color=BLUE, linewidth=1.2)
+            rows.bars(self.sample_lower, self.sample_upper, f"{self.kind} bounds", color=PALE, linewidth=10)
+            for end in (self.sample_lower, self.sample_upper):
+                rows.points(end, "|", color=BLUE, markersize=11)
+            if self.inner:
+                rows.bars(*self.inner, "fitted models reach", color=ORANGE, linewidth=3)
+
+        return self.chart(draw)
+
     def sections(self) -> list[Section]:
         def column(ends: tuple[Any, Any]) -> Callable[[int], str]:
             return lambda place: interval_text(*(np.ravel(end)[place] for end in ends))
 
         printed = {f"{self.kind} bounds": column((self.sample_lower, self.sample_upper))}
         if self.level:
-            printed[f"with {100 * self.level:g}% uncertainty"] = column((self.lower, self.upper))
+            printed[f"with {self.percent} uncertainty"] = column((self.lower, self.upper))
         if self.inner:
             printed["fitted models reach"] = column(self.inner)
-        return [Section(str(self.query), [self._table(printed), _KINDS[self.kind], *self.notes])]
+        return [Section(str(self.query), [self.text_table(printed), _KINDS[self.kind], *self.notes])]

@@ -1,77 +1,43 @@
-"""`bounds`: every value of a query that the data allow."""
+"""Bound every cell of a query's table."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
-from functools import partial
-from typing import Any, NamedTuple, Unpack
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from causal_pp import defaults, limits
 from causal_pp.answers.answer import Answer, exposed
 from causal_pp.answers.cells import Grid
-from causal_pp.answers.intervals import check_level, quantile_factor
-from causal_pp.data.dataset import DataOptions, Dataset, read_data, read_rows
+from causal_pp.answers.intervals import quantile_factor
 from causal_pp.data.labels import with_own_labels
 from causal_pp.estimators.bounds.cell import CellBounder
 from causal_pp.estimators.bounds.evidence import StudyRanges
 from causal_pp.estimators.bounds.polytope import NeedsDraws
 from causal_pp.estimators.bounds.result import Bounds
-from causal_pp.estimators.plug_in import plug_in_on
-from causal_pp.fitting.options import as_seed
+from causal_pp.estimators.plug_in import plug_in_answer
+from causal_pp.fitting.options import FitOptions
 from causal_pp.identification.counterfactual_graph import parallel_worlds
-from causal_pp.identification.diagram import Diagram, as_names
-from causal_pp.identification.estimand import NotIdentifiableError, prepare
 from causal_pp.identification.graph import Graph
 from causal_pp.identification.query import Query
-from causal_pp.inference.counts import Array, Counts
-from causal_pp.inference.errors import CausalError, TooLargeError, listing, suggestion
+from causal_pp.identification.verdict import Standing, judge
+from causal_pp.inference.bootstrap import affordable_draws
+from causal_pp.inference.counts import Array
+from causal_pp.inference.errors import CausalError, TooLargeError
 from causal_pp.model.coupling import COUPLINGS
-
-Trial = tuple[tuple[str, ...], Counts]
-
-
-def _pairs(option: str, given: Any, example: str) -> list[tuple[Any, Any]]:
-    pairs = list(given) if isinstance(given, Iterable) else [given] * (given is not None)
-    if not all(isinstance(pair, tuple | list) and len(pair) == 2 for pair in pairs):
-        raise CausalError(f"{option}= must be a list of pairs, such as {example}.")
-    return [tuple(pair) for pair in pairs]
+from causal_pp.problem.assumptions import read_mechanisms
+from causal_pp.problem.problem import Problem
 
 
-def _read_trials(experiments: Any, dataset: Dataset, options: DataOptions) -> list[Trial]:
-    trials = []
-    for names, data in _pairs("experiments", experiments, "[(['drug'], trial_data)]"):
-        randomised = as_names(names)
-        for name in (name for name in randomised if name not in dataset.domains):
-            raise CausalError(
-                f"experiments= names {name!r}, which is not observed. {suggestion(name, dataset.domains)}"
-            )
-        rows = read_rows(data, dataset.domains, randomised, **options)
-        if len(rows.columns) == len(randomised):
-            raise CausalError(
-                f"The trial of {listing(randomised)} has no column for any other variable of the diagram."
-            )
-        rows = rows.take(rows.weights > 0)
-        trials.append((randomised, rows.complete(rows.columns) if options.get("missing") == "drop" else rows))
-    return trials
-
-
-def _read_monotone(monotone: Any, graph: Graph, dataset: Dataset) -> list[tuple[str, str]]:
-    pairs = _pairs("monotone", monotone, "[('Z', 'X')]")
-    for cause, effect in pairs:
-        if cause not in graph.parents.get(effect, ()):
-            raise CausalError(f"monotone= names {cause} -> {effect}, which is not an edge between observed variables.")
-        for name in (cause, effect):
-            dataset.domains[name].require_order("Monotonicity")
-    return pairs
-
-
-def _identified(diagram: Diagram, dataset: Dataset, query: Query, level: float | None, seed: int) -> Answer | None:
+def _identified(problem: Problem, query: Query, level: float | None, seed: int) -> Answer | None:
+    if problem.observational.missing_cells or judge(problem.diagram, query).standing is Standing.BOUNDED:
+        return None
     try:
-        return None if dataset.missing_cells else plug_in_on(diagram, dataset, query, level, seed)
-    except (NotIdentifiableError, TooLargeError):
+        return plug_in_answer(problem, query, level, seed)
+    except TooLargeError:
         return None
 
 
@@ -83,19 +49,21 @@ def _with_uncertainty(lanes: Array, level: float | None, sign: int) -> float:
     return float(sign * max(sign * end, sign * lanes[0]))
 
 
-def _fitted_values(diagram: Diagram, dataset: Dataset, query: Query, seed: int) -> Array | None:
+def _fitted_values(problem: Problem, query: Query, seed: int) -> Array | None:
     """The query's value in each of some maximum-likelihood models, which the data cannot tell apart."""
-    from causal_pp.fitting.fit import fit
+    from causal_pp.fitting.fit import fit_model
     from causal_pp.model.evaluation import Evaluator
 
     try:
-        network = fit(diagram, dataset, seed=seed, prior=0, latent_states=4, max_iterations=300).untruncated
+        chosen, cardinalities = read_mechanisms(problem.diagram, problem.domains, 4, prior=0, known=None)
+        unsmoothed = replace(problem, mechanisms=chosen, latent_states=cardinalities)
+        network = fit_model(unsmoothed, FitOptions(seed=seed, max_iterations=300)).untruncated
         values, graph = [], Graph.directed(network.parents)
         for coupling in COUPLINGS:
             terms = []
             for term in query.terms:
-                grid, worlds = Grid(query, term, dataset.domains), parallel_worlds(graph, term)
-                terms.append(grid.to_answer(Evaluator(worlds, grid, coupling).masses(network.tables).each()))
+                grid, worlds = Grid(query, term, problem.domains), parallel_worlds(graph, term)
+                terms.append(grid.to_answer(Evaluator(worlds, grid, coupling).fraction(network.cpds).each()))
             values.append(query.combine(terms))
     except CausalError:
         return None
@@ -114,36 +82,20 @@ class _Cell(NamedTuple):
 class _BoundedTable:
     """The bounds of every cell of one query."""
 
-    def __init__(
-        self,
-        diagram: Diagram,
-        dataset: Dataset,
-        query: Query,
-        trials: Sequence[Trial],
-        monotone: list[tuple[str, str]],
-        level: float | None,
-        seed: int,
-    ) -> None:
-        self.diagram, self.dataset, self.query, self.level, self.seed = diagram, dataset, query, level, seed
-        self.trials, self.monotone = trials, monotone
-        self.axes = {name: dataset.domains[variable] for name, variable in query.axes.items()}
-        self.whole = _identified(diagram, dataset, query, level, seed)
-        graph, rng = diagram.graph, np.random.default_rng(seed)
-        named = [*query.variables, *(name for _, trial in trials for name in trial.columns)]
-        rows = dataset.counts.distinct(graph.ordered(graph.ancestors(named)))
-        draws = (
-            int(
-                np.clip(
-                    defaults.WEIGHTS_IN_BOUNDS_DRAWS // len(rows),
-                    defaults.FEWEST_BOUNDS_DRAWS,
-                    defaults.MOST_BOUNDS_DRAWS,
-                )
-            )
-            if level
-            else 0
-        )
-        studies = [StudyRanges(graph, own, randomised, draws, rng) for randomised, own in [((), rows), *trials]]
-        self.bounder = CellBounder(diagram, dataset.domains, studies, monotone)
+    def __init__(self, problem: Problem, query: Query, level: float | None, seed: int) -> None:
+        self.problem, self.query, self.level, self.seed = problem, query, level, seed
+        self.axes = {name: problem.domains[variable] for name, variable in query.axes.items()}
+        self.whole = _identified(problem, query, level, seed)
+        graph, rng = problem.diagram.graph, np.random.default_rng(seed)
+        named = [*query.variables, *(name for trial in problem.experiments for name in trial.counts.columns)]
+        rows = problem.observational.counts.distinct(graph.ordered(graph.ancestors(named)))
+        draws = 0
+        if level:
+            ends = defaults.FEWEST_BOUNDS_DRAWS, defaults.MOST_BOUNDS_DRAWS
+            draws = affordable_draws(defaults.WEIGHTS_IN_BOUNDS_DRAWS, len(rows), *ends)
+        studies = [replace(problem.observational, counts=rows), *problem.experiments]
+        ranges = [StudyRanges(graph, study, draws, rng) for study in studies]
+        self.bounder = CellBounder(problem.diagram, problem.domains, ranges, problem.monotone)
 
     def _range(self, cell: Query) -> _Cell:
         (lower, upper), sharp = self.bounder.bound(cell)
@@ -162,7 +114,7 @@ class _BoundedTable:
         }
         cell, answer = self.query.map(lambda term: term.at(labels)), self.whole
         if answer is None and self.axes:
-            answer, place = _identified(self.diagram, self.dataset, cell, self.level, self.seed), ()
+            answer, place = _identified(self.problem, cell, self.level, self.seed), ()
         if answer is None or np.asarray(answer.unseen)[place] > 0:
             return self._range(cell)
         value, lower, upper = (np.asarray(part)[place] for part in (answer.value, answer.lower, answer.upper))
@@ -175,16 +127,18 @@ class _BoundedTable:
                     f"The sample breaks {breach}. Noise explains that, so these are the bounds at the nearest "
                     "compatible distribution, with sampling uncertainty."
                 )
-        yield from (f"This assumes that raising {cause} never lowers {effect}." for cause, effect in self.monotone)
-        if self.dataset.missing_cells:
+        yield from (
+            f"This assumes that raising {cause} never lowers {effect}." for cause, effect in self.problem.monotone
+        )
+        if self.problem.observational.missing_cells:
             yield "Missing cells are taken at their worst."
-        yield from self.dataset.notes
+        yield from self.problem.observational.notes
 
     def _inner_values(self) -> Array | None:
         # Fitted models know nothing of trials or monotonicity, so their range need not lie within the bounds.
-        return (
-            None if self.trials or self.monotone else _fitted_values(self.diagram, self.dataset, self.query, self.seed)
-        )
+        if self.problem.experiments or self.problem.monotone:
+            return None
+        return _fitted_values(self.problem, self.query, self.seed)
 
     def result(self) -> Bounds:
         shape = [len(domain) for domain in self.axes.values()]
@@ -206,39 +160,10 @@ class _BoundedTable:
         )
 
 
-def bounds(
-    diagram: Diagram | str,
-    data: Any,
-    query: str | Query | None = None,
-    *,
-    experiments: Iterable[tuple[Any, Any]] | None = None,
-    monotone: Iterable[tuple[str, str]] | None = None,
-    interval: float | None = None,
-    seed: int | None = 0,
-    **options: Unpack[DataOptions],
-) -> Bounds:
-    """Bound any effect, counterfactual, difference or ratio. An identifiable query gives a point.
-
-    Parameters
-    ----------
-    experiments
-        Pairs of the randomised variables and the trial's data, from the same population.
-    monotone
-        Edges (cause, effect) along which raising the cause never lowers the effect in any unit.
-    interval
-        A level, such as 0.95, at which to add sampling uncertainty.
-
-    Raises
-    ------
-    CausalError
-        If the data break a constraint of the diagram by more than noise explains.
-    """
-    check_level(interval)
-    diagram, question = prepare(diagram, query)
-    dataset = read_data(data, diagram.observed, **options)
-    trials, pairs = _read_trials(experiments, dataset, options), _read_monotone(monotone, diagram.graph, dataset)
-    run = partial(_BoundedTable, diagram, dataset, with_own_labels(question, dataset.domains), trials, pairs)
+def bound(problem: Problem, query: Query, level: float | None, seed: int) -> Bounds:
+    """The bounds of every cell of a query. A breach of a constraint always gets sampling uncertainty."""
+    query = with_own_labels(query, problem.domains)
     try:
-        return run(interval, as_seed(seed)).result()
+        return _BoundedTable(problem, query, level, seed).result()
     except NeedsDraws:
-        return run(0.95, as_seed(seed)).result()
+        return _BoundedTable(problem, query, 0.95, seed).result()

@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import Any
 
 from causal_pp import limits
-from causal_pp.identification.diagram import Diagram
 from causal_pp.identification.identify import Hedge
 from causal_pp.inference.errors import listing
+from causal_pp.model.model import Model
 from causal_pp.model.record import FitRecord
+from causal_pp.text.diagram import Diagram
 from causal_pp.text.display import Image, Part, Section
 from causal_pp.text.pictures import Picture
-
-if TYPE_CHECKING:
-    from causal_pp.model.model import CausalModel
 
 
 def diagram_image(diagram: Diagram, hedge: Hedge | None = None) -> list[Part]:
@@ -41,21 +39,22 @@ def goodness_text(record: FitRecord) -> str:
     return "The model reproduces the data in every district."
 
 
-def fit_lines(model: CausalModel, record: FitRecord) -> list[Part]:
+def fit_lines(model: Model, record: FitRecord) -> list[Part]:
     """The figures of a fit."""
     figures, members = record.diagnostics, len(model.untruncated.weights)
     latents = listing(f"{name}: {size}" for name, size in model.latent_states.items())
+    about_latents = f"Latent states: {latents}." if latents else "No latents."
+    if latents and members > 1:
+        about_latents += f" A mixture of {members} members."
     return [
         f"{figures.method.upper()} on {figures.observations:,} rows: log-likelihood {figures.log_likelihood:,.1f}, "
         f"BIC {figures.bic:,.1f}, {'converged' if figures.converged else 'NOT converged'}.",
-        f"Latent states: {latents}." + f" A mixture of {members} members." * (members > 1)
-        if latents
-        else "No latents.",
+        about_latents,
         goodness_text(record),
     ]
 
 
-def describe(model: CausalModel) -> list[Section]:
+def describe(model: Model) -> list[Section]:
     """A model's variables, interventions, fit and assumptions."""
     parts = [*diagram_image(model.diagram), f"Variables: {listing(model.diagram.observed, 12)}."]
     if model.interventions:
@@ -65,3 +64,9 @@ def describe(model: CausalModel) -> list[Section]:
     elif model.diagram.latent:
         parts.append(f"Latent: {listing(model.diagram.latent)}.")
     return [Section("Fitted causal model" if model.fitted else "Given causal model", [*parts, *model.assumptions])]
+
+
+def fit_figures(model: Model) -> dict[str, Any]:
+    """The figures of a fit as plain values, for JSON."""
+    figures = {name: value for name, value in vars(model.record.diagnostics).items() if name != "trace"}
+    return figures | {"latent_states": model.latent_states, "districts": list(map(vars, model.record.goodness))}

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, TypedDict, Unpack
 
 import numpy as np
@@ -15,9 +13,10 @@ from causal_pp.data.columns import MISSING_MARKS, Cells
 from causal_pp.data.headers import simplified
 from causal_pp.data.labels import Domain, Domains, Label, is_total, plain, sizes_of
 from causal_pp.data.sources import read_chunks
+from causal_pp.data.study import Study
 from causal_pp.inference.contraction.order import volume
 from causal_pp.inference.counts import Array, Counts
-from causal_pp.inference.errors import CausalError, listing, require_choice, suggestion
+from causal_pp.inference.errors import CausalError, require_choice, suggestion
 
 _COUNT_NAMES = ("count", "counts", "n", "freq", "frequency")
 
@@ -43,34 +42,6 @@ class DataOptions(TypedDict, total=False):
     bins: Mapping[str, Any] | int | None
     missing: str | Sequence[Any] | None
     case: str | None
-
-
-@dataclass(frozen=True, eq=False)
-class Dataset:
-    """Coded rows, the labels of their states, and how many observations `missing="drop"` removed."""
-
-    counts: Counts
-    domains: Domains
-    dropped: int = 0
-
-    @cached_property
-    def missing_cells(self) -> dict[str, int]:
-        """For each incomplete variable, how many observations lack it."""
-        counts = self.counts
-        return {v: int(counts.weights[c < 0].sum()) for v, c in counts.columns.items() if v in counts.incomplete}
-
-    @property
-    def notes(self) -> list[str]:
-        """What an answer from these data must mention."""
-        return [f"{self.dropped:,} incomplete rows were dropped."] if self.dropped else []
-
-    def require_complete(self, estimator: str) -> None:
-        """Refuse missing cells, for an estimator that cannot sum them out."""
-        if self.missing_cells:
-            raise CausalError(
-                f"{estimator} needs complete rows, and {listing(self.missing_cells)} has missing cells. Use cp.fit, "
-                "which sums them out, or pass missing='drop', which is biased unless they are missing by pure chance."
-            )
 
 
 def _check_options(options: DataOptions, variables: Collection[str]) -> None:
@@ -170,7 +141,7 @@ def _stray_label(name: str, label: Label, where: str) -> CausalError:
     )
 
 
-def _assemble(columns: dict[str, Array], domains: Domains, weights: Array, drop: bool) -> Dataset:
+def _assemble(columns: dict[str, Array], domains: Domains, weights: Array, drop: bool) -> Study:
     if len(weights) > 3 and 2 * weights[-1] == weights.sum() and any(codes[-1] < 0 for codes in columns.values()):
         raise CausalError(
             "The last row has empty cells, and its count is the sum of the others, like a total. "
@@ -184,7 +155,7 @@ def _assemble(columns: dict[str, Array], domains: Domains, weights: Array, drop:
     kept = counts.complete(columns) if drop else counts
     if not len(kept):
         raise CausalError("No row is complete, so missing='drop' leaves nothing.")
-    return Dataset(kept, domains, int(counts.total - kept.total))
+    return Study(kept, domains, int(counts.total - kept.total))
 
 
 def _is_grid(counts: Counts) -> bool:
@@ -225,11 +196,9 @@ def _require_rows(cells: Mapping[str, Cells]) -> int:
     return rows
 
 
-def read_data(data: Any, variables: Sequence[str], **options: Unpack[DataOptions]) -> Dataset:
+def read_data(data: Any, variables: Sequence[str], **options: Unpack[DataOptions]) -> Study:
     """Read these variables' columns, and find their states."""
     _check_options(options, variables)
-    if isinstance(data, Dataset):
-        return data
     count_column, bins, case = options.get("weights"), options.get("bins"), options.get("case")
     declared = {str(v): Domain.declared(str(v), labels) for v, labels in (options.get("states") or {}).items()}
     extra = [count_column] if count_column else []
@@ -253,10 +222,10 @@ def read_data(data: Any, variables: Sequence[str], **options: Unpack[DataOptions
         columns[name] = own.states(domains[name], case)
         inferred += [name] if own.written and name not in declared else []
     _check_rows(columns, domains, inferred)
-    dataset = _assemble(columns, domains, weights, options.get("missing") == "drop")
-    if not count_column and _is_grid(dataset.counts):
+    study = _assemble(columns, domains, weights, options.get("missing") == "drop")
+    if not count_column and _is_grid(study.counts):
         _refuse_unused_counts(data, variables)
-    return dataset
+    return study
 
 
 def read_rows(data: Any, domains: Domains, required: Sequence[str] = (), **options: Unpack[DataOptions]) -> Counts:
@@ -283,10 +252,8 @@ def read_rows(data: Any, domains: Domains, required: Sequence[str] = (), **optio
     return counts
 
 
-def read_for_domains(data: Any, domains: Domains, **options: Unpack[DataOptions]) -> Dataset:
+def read_for_domains(data: Any, domains: Domains, **options: Unpack[DataOptions]) -> Study:
     """Read all these variables' columns, with states that are known already."""
-    if isinstance(data, Dataset):
-        return data
     count_column = options.get("weights")
     rows = read_rows(data, domains, [*domains, *([count_column] if count_column else [])], **options)
     return _assemble(dict(rows.columns), domains, rows.weights, options.get("missing") == "drop")

@@ -1,0 +1,88 @@
+"""`cp.estimate`: the main job in one call."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import fields
+from typing import Any
+
+import numpy as np
+
+from causal_pp import defaults
+from causal_pp.api.model import CausalModel
+from causal_pp.checks.cross_check import check_answer
+from causal_pp.checks.diagram_check import check_independences
+from causal_pp.data.labels import with_own_labels
+from causal_pp.data.reading import DataOptions
+from causal_pp.estimators.bounds.table import bound
+from causal_pp.fitting.fit import fit_model
+from causal_pp.fitting.options import FitOptions
+from causal_pp.identification.query import Query
+from causal_pp.identification.verdict import Standing, judge
+from causal_pp.inference.errors import CausalError, suggestion
+from causal_pp.problem.arguments import as_seed, check_level
+from causal_pp.problem.question import read_question
+from causal_pp.problem.reading import read_problem
+from causal_pp.reports.report import Report
+from causal_pp.text.diagram import Diagram
+
+
+def _split(options: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The options that state the problem, and those that say how to fit it."""
+    stating = [*DataOptions.__annotations__, "latent_states", "prior", "known"]
+    fitting = [option.name for option in fields(FitOptions)]
+    of_problem, of_fit = {}, {}
+    for name, value in options.items():
+        if name in stating:
+            of_problem[name] = value
+        elif name in fitting:
+            of_fit[name] = value
+        else:
+            raise CausalError(f"There is no option {name!r}. {suggestion(name, stating + fitting)}")
+    return of_problem, of_fit
+
+
+def estimate(
+    diagram: Diagram | str,
+    data: Any,
+    query: str | Query | None = None,
+    *,
+    interval: float | None = 0.95,
+    seed: int | None = 0,
+    experiments: Iterable[tuple[Any, Any]] | None = None,
+    monotone: Iterable[tuple[str, str]] | None = None,
+    **options: Any,
+) -> Report[CausalModel]:
+    """Verify a query, complete the model, answer and cross-check. If it is not identifiable, bound it.
+
+    Parameters
+    ----------
+    diagram
+        A `Diagram`, its text, or the path of its file.
+    data
+        A pandas, Polars or Arrow frame, or the path of a CSV, TSV or Parquet file.
+    query
+        Text such as ``"P(Y | do(X))"``. By default, the effect of the diagram's exposure on its outcome.
+    interval
+        The interval's level, or None for no interval.
+    seed
+        The same seed gives the same result. None takes a fresh one.
+    experiments, monotone
+        As for `bounds`. They matter only where the query is not identifiable.
+    options
+        Those of `fit`, the data's among them.
+    """
+    check_level(interval)
+    seed = as_seed(seed)
+    diagram, question = read_question(diagram, query)
+    of_problem, of_fit = _split(options)
+    how = FitOptions(seed=seed, **of_fit)
+    problem = read_problem(diagram, data, experiments=experiments, monotone=monotone, **of_problem)
+    verdict = judge(diagram, with_own_labels(question, problem.domains))
+    pairs = defaults.PAIRS_TIMES_ROWS // len(problem.observational.counts)
+    tests = check_independences(problem, most=int(np.clip(pairs, *defaults.PAIRS_WITHIN_ESTIMATE)))
+    if verdict.standing is Standing.BOUNDED:
+        return Report(diagram, verdict, bound(problem, verdict.query, interval, seed), tests)
+    model = CausalModel(fit_model(problem, how))
+    check = check_answer(model.core, problem, model.query(verdict.query), seed)
+    return Report(diagram, verdict, model.query(verdict.query, interval), tests, model, check)
