@@ -8,8 +8,9 @@ import pandas as pd
 from joblib import Parallel, delayed, parallel_config
 
 import causal_pp as cp
-from tests.oracle import FRONT_DOOR, make_truth
-from tests.strong_models import is_strong, strong_model
+from tests.generators.graphs import paired_districts
+from tests.generators.strong_models import strong_front_door, strong_model
+from tests.generators.truths import given_model, make_truth
 
 ROWS = (500, 5000)
 
@@ -69,8 +70,7 @@ def exact_counts(count):
 
 def missing_mediator(repeats=40):
     rng = np.random.default_rng(3)
-    while not is_strong(truth := make_truth(rng, *FRONT_DOOR, states=(2,), alpha=0.7), "X", "Y"):
-        pass
+    truth = strong_front_door(rng)
     effect, rate = truth.effect("Y", "X")[1, 1], min(0.25 / truth.joint("Y")[1], 0.95)
     results = {"summed out": [], "dropped": []}
     for _ in range(repeats):
@@ -82,21 +82,11 @@ def missing_mediator(repeats=40):
     print(f"With {rows['M'].isna().mean():.0%} of the mediator missing, the truth is {effect:.4f}: {means}\n")
 
 
-def bounded_truth(rng, size):
-    """A sparse diagram whose districts are pairs, with a treatment whose joint effect is identifiable."""
-    nodes = [f"V{n:04}" for n in range(size)]
-    directed = [(nodes[n - back], nodes[n]) for n in range(size) for back in (1, 3) if n >= back]
-    return make_truth(
-        rng, directed, [(nodes[n], nodes[n + 2]) for n in range(0, size - 2, 5)], nodes, states=(2,), alpha=3
-    )
-
-
 def finite_id_rate(counts=(1000, 10_000, 100_000)):
     rng, table = np.random.default_rng(4), {}
     for size in (10, 50, 200):
-        truth = bounded_truth(rng, size)
-        edges = [(parent, name) for name, parents in truth.parents.items() for parent in parents]
-        held = cp.CausalModel.from_tables(cp.Diagram(edges, latent=truth.hidden), truth.tables).do({"V0000": 1})
+        truth = make_truth(rng, *paired_districts(size), states=(2,), alpha=3)
+        held = given_model(truth).do({"V0000": 1})
         probe = held.sample(20_000)
         logs, distances = held.log_prob(probe), []
         for count in counts:

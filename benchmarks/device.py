@@ -8,7 +8,8 @@ import torch
 
 import causal_pp as cp
 from benchmarks.em4ci import timed
-from benchmarks.jobs import chain, study
+from tests.generators.graphs import chain
+from tests.generators.truths import study
 
 
 def main(device):

@@ -9,47 +9,19 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
-import numpy as np
-
 import causal_pp as cp
 from benchmarks import peers
-from tests import oracle, studies
+from tests.generators import graphs, studies
+from tests.generators.graphs import chain, small_districts, ten_children
+from tests.generators.questions import EFFECT
+from tests.generators.structural import logic_chain
+from tests.generators.truths import study
 
-EFFECT = "P(Y | do(X))"
 SCRATCH = Path(os.environ.get("CAUSAL_PP_SCRATCH") or tempfile.gettempdir())
 
-
-def names(count):
-    return [f"V{n:04}" for n in range(count)]
-
-
-def chain(length):
-    nodes = names(length)
-    return list(itertools.pairwise(nodes)), list(zip(nodes[::2], nodes[2::2], strict=False)), nodes
-
-
-def small_districts(count):
-    """Districts of three, and in-degree up to three."""
-    nodes = names(count)
-    directed = [(nodes[n - back], nodes[n]) for n in range(count) for back in (1, 3, 7) if n >= back]
-    return directed, [(nodes[n], nodes[n + 2], nodes[n + 4]) for n in range(0, count - 4, 5)], nodes
-
-
-def ten_children():
-    nodes = names(30)
-    return list(zip(nodes[::3], nodes[1::3], strict=True)), [tuple(nodes[n::3]) for n in range(3)], nodes
-
-
-def study(graph, rows, states=(2,), missing=0.0):
-    rng = np.random.default_rng(0)
-    truth = oracle.make_truth(rng, *graph, states=states, latent_states=(3,), alpha=0.6)
-    frame = truth.sample(rows, rng)
-    return cp.Diagram(truth.text), frame.mask(rng.random(frame.shape) < missing) if missing else frame
-
-
 FAMILIES = {
-    "front-door, 10,000 rows": (partial(study, oracle.FRONT_DOOR, 10_000), EFFECT),
-    "front-door, 60 states, 100,000 rows": (partial(study, oracle.FRONT_DOOR, 100_000, (60,)), EFFECT),
+    "front-door, 10,000 rows": (partial(study, graphs.FRONT_DOOR, 10_000), EFFECT),
+    "front-door, 60 states, 100,000 rows": (partial(study, graphs.FRONT_DOOR, 100_000, (60,)), EFFECT),
     "latents with ten children, 10,000 rows": (partial(study, ten_children(), 10_000, (3,)), "P(V0028 | do(V0003))"),
     "100 variables in small districts, 10,000 rows": (
         partial(study, small_districts(100), 10_000),
@@ -137,11 +109,7 @@ def finite_id(use):
 
 
 def counterfactual():
-    mechanisms = {"V0": lambda U0: U0, "V1": lambda V0, U1: V0 ^ U1}
-    for n in range(2, 100):
-        mechanisms[f"V{n}"] = oracle.named_function(lambda a, b, u: (a & b) ^ u, [f"V{n - 1}", f"V{n - 2}", f"U{n}"])
-    model = cp.CausalModel.from_functions({f"U{n}": {0: 0.8, 1: 0.2} for n in range(100)}, mechanisms)
-    return partial(first_query, model, "P(V99[V0=0]=1 | V0=1, V50=1, V99=0)")
+    return partial(first_query, logic_chain(100), "P(V99[V0=0]=1 | V0=1, V50=1, V99=0)")
 
 
 def network_query(path, run):
@@ -188,7 +156,7 @@ def all_jobs(networks):
             ),
         }
         yield from ((f"{job}: {name}", "causal_pp", prepare) for job, prepare in ours.items())
-    three_states = partial(study, oracle.INSTRUMENT, 10_000, (3,))
+    three_states = partial(study, graphs.INSTRUMENT, 10_000, (3,))
     ours = {
         "repeated query: 99-chain": partial(
             on_model, partial(study, chain(99), 1000, (4,)), lambda m, _: m.query("P(V0098 | do(V0000))", None)
@@ -200,7 +168,9 @@ def all_jobs(networks):
         "finite_id: 100,000 samples": partial(finite_id, lambda tables, _: tables.sample(100_000)),
         "finite_id: 100,000 evaluations": partial(finite_id, lambda tables, frame: tables.log_prob(frame)),
         "counterfactual: 200 nodes": counterfactual,
-        "bounds: Lipid": lambda: partial(cp.bounds, studies.INSTRUMENT, studies.LIPID, studies.ACE, weights="count"),
+        "bounds: Lipid": lambda: partial(
+            cp.bounds, studies.INSTRUMENT_DIAGRAM, studies.LIPID, studies.ACE, weights="count"
+        ),
         "bounds: Tian and Pearl's PN": lambda: partial(
             cp.bounds,
             "drug -> death; drug <-> death",

@@ -5,7 +5,19 @@ import numpy as np
 import pytest
 
 import causal_pp as cp
-from tests.oracle import FRONT_DOOR, make_truth
+from tests.generators.graphs import FRONT_DOOR
+from tests.generators.truths import make_truth
+
+# The package's constants that tests move, so that small inputs take the paths meant for large ones.
+THRESHOLDS = {
+    "cheap work": ["causal_pp.inference.learner.CHEAP_WORK", "causal_pp.inference.search.CHEAP_WORK"],
+    "work that is subsampled": ["causal_pp.inference.learner._SUBSAMPLE_WORK"],
+    "fewest rows in a subsample": ["causal_pp.inference.learner._FEWEST_SUBSAMPLED"],
+    "most cells in a contraction": ["causal_pp.inference.dense.MAX_CELLS"],
+    "most unknowns in a program": ["causal_pp.bounding.responses.MAX_UNKNOWNS"],
+    "fewest jobs for threads": ["causal_pp.fitting.progress._FEWEST_JOBS_FOR_THREADS"],
+    "delay before progress": ["causal_pp.fitting.progress._DELAY_SECONDS"],
+}
 
 
 def pytest_addoption(parser):
@@ -26,6 +38,17 @@ def reference(request):
 @pytest.fixture
 def rng():
     return np.random.default_rng(7)
+
+
+@pytest.fixture
+def set_threshold(monkeypatch):
+    """A function that gives one of the `THRESHOLDS` another value until the test ends."""
+
+    def change(name, value):
+        for target in THRESHOLDS[name]:
+            monkeypatch.setattr(target, value)
+
+    return change
 
 
 @pytest.fixture(scope="session")

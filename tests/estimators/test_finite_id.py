@@ -1,0 +1,85 @@
+"""FiniteID's tables, evaluator and sampler."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import causal_pp as cp
+from tests.generators.graphs import NAPKIN
+from tests.generators.studies import KIDNEY_DIAGRAM, KIDNEY_STONES
+from tests.generators.truths import all_rows, long_chain, make_truth, random_truth
+
+
+def joint_of(tables, truth):
+    cells = all_rows({name: truth.states[name] for name in tables.variables})
+    return np.exp(tables.log_prob(cells)).reshape([truth.size(name) for name in tables.variables])
+
+
+def test_the_papers_first_example(rng):
+    edges = [("X", "Z1"), ("X", "Y"), ("Z1", "Z2"), ("Z1", "Y"), ("Z2", "Y")]
+    truth = make_truth(rng, edges, [("X", "Z2"), ("Z1", "Y")], ["X", "Z1", "Z2", "Y"])
+    tables = cp.finite_id(truth.text, truth.exact_counts(10**13), do={"X": 1}, weights="count")
+    inner = np.einsum("x,xab->ab", truth.joint("X"), truth.effect(["Z2"], [], ["X", "Z1"]))
+    expected = np.einsum(
+        "a,ab,aby->aby", truth.effect(["Z1"], [], "X")[1], inner, truth.effect("Y", [], ["X", "Z1", "Z2"])[1]
+    )
+    np.testing.assert_allclose(joint_of(tables, truth), expected, atol=1e-8)
+    assert (tables.k, tables.d, tables.ell) == (2, 3, 1)
+    assert tables.alpha == pytest.approx(truth.joint(["X", "Z1", "Z2"]).min())
+
+
+def test_the_papers_second_example(rng):
+    truth = make_truth(rng, *NAPKIN)
+    tables = cp.finite_id(truth.text, truth.exact_counts(10**13), do={"W": 0, "R": 1, "X": 1}, weights="count")
+    above = truth.joint("W") @ truth.effect("XY", [], "WR")[:, 1, 1]
+    np.testing.assert_allclose(joint_of(tables, truth), above / above.sum(), atol=1e-8)
+
+
+def test_tables_match_brute_force_and_their_own_sampler():
+    rng, built = np.random.default_rng(0), 0
+    for _ in range(150):
+        truth = random_truth(rng, int(rng.integers(3, 7)), confounders=int(rng.integers(1, 5)), density=0.5, alpha=2)
+        do = dict.fromkeys(rng.choice(truth.observed[:-1], rng.integers(1, 3), replace=False).tolist(), 1)
+        outcome = truth.observed[-1] if rng.random() < 0.6 else None
+        try:
+            exact = cp.finite_id(truth.text, truth.exact_counts(10**14), do=do, outcome=outcome, weights="count")
+        except cp.NotIdentifiableError:
+            continue
+        built += 1
+        np.testing.assert_allclose(joint_of(exact, truth), truth.joint(exact.variables, do)[(1,) * len(do)], atol=1e-6)
+        small = cp.finite_id(truth.text, truth.sample(25, rng), do=do, outcome=outcome, states=truth.states)
+        joint, drawn = joint_of(small, truth), small.sample(20_000, seed=built)
+        frequencies = np.bincount(
+            np.ravel_multi_index(drawn[list(small.variables)].T.to_numpy(), joint.shape), minlength=joint.size
+        )
+        assert joint.sum() == pytest.approx(1)
+        np.testing.assert_allclose(frequencies / 20_000, joint.ravel(), atol=0.015)
+        last = small.query(f"P({small.variables[-1]})", interval=0.95 if built % 5 == 0 else None)
+        np.testing.assert_allclose(last.value, joint.reshape(-1, joint.shape[-1]).sum(0))
+    assert built > 60
+
+
+def test_untouched_districts_get_add_one_conditionals():
+    tables = cp.finite_id(KIDNEY_DIAGRAM, KIDNEY_STONES, do={"treatment": "open"}, weights="count")
+    assert tables.table("success").loc["small", 1].item() == pytest.approx(82 / 89)
+    assert float(tables.query("P(success=1 | do(treatment=open), size=large)")) == pytest.approx(193 / 265)
+    assert tables.sample_size(0.01) == pytest.approx(100 * tables.sample_size(0.1))
+    with pytest.raises(cp.CausalError, match="hold do"):
+        tables.query("P(success | do(treatment=percutaneous))")
+
+
+def test_cells_that_break_positivity_are_named():
+    rows = pd.DataFrame({"Z": [0, 0, 1], "X": [0, 1, 0], "Y": [0, 1, 1]})
+    tables = cp.finite_id("Z -> X -> Y", rows, do={"X": 0})
+    assert (tables.alpha, tables.positivity_violations, tables.sample_size()) == (0, [{"Z": 1, "X": 1}], np.inf)
+
+
+def test_a_large_district_costs_no_more_than_its_rows(rng):
+    truth = long_chain(rng, 41)
+    rows = truth.sample(300, rng)
+    tables = cp.finite_id(truth.text, rows, do={"V000": 0})
+    assert max(map(len, tables.tables.values())) <= 300 and np.isfinite(tables.log_prob(tables.sample(50))).all()
+    assert "Strong positivity fails" in str(tables)
+    answer = cp.plug_in(truth.text, rows, "P(V040 | do(V000), V001=0)")
+    assert answer.hypertree_width <= 2 < 38 <= answer.treewidth and answer.model_treewidth <= 3
+    np.testing.assert_allclose(answer.value.sum(1), 1)
