@@ -42,6 +42,36 @@ class Truth:
         joint = self.joint([*given, *outcomes], do)
         return joint / joint.sum(tuple(range(-len(outcomes), 0)), keepdims=True)
 
+    def log_prob(self, rows):
+        """Each complete row's log-probability, by the forward algorithm. Hidden variables must be roots.
+
+        It serves where the joint is too large to list. The belief has the axes (row, live hidden variables...).
+        """
+        last_child = {}
+        for name in self.observed:
+            last_child |= dict.fromkeys(self.parents[name], name)
+        logs, belief, live = np.zeros(len(rows)), np.ones(len(rows)), []
+        for name in self.observed:
+            family = (*self.parents[name], name)
+            hidden = [member for member in family if member in self.hidden]
+            shown = [member for member in family if member not in self.hidden]
+            for cause in hidden:
+                if cause not in live:
+                    belief = belief[..., None] * self.tables[cause]
+                    live.append(cause)
+            table = self.tables[name].transpose([family.index(member) for member in shown + hidden])
+            likelihood = table[tuple(rows[member].to_numpy() for member in shown)]
+
+            axis = {cause: place for place, cause in enumerate(live, start=1)}
+            live = [cause for cause in live if last_child[cause] != name]
+            likelihood_axes = [0, *(axis[cause] for cause in hidden)]
+            kept_axes = [0, *(axis[cause] for cause in live)]
+            belief = np.einsum(belief, [0, *axis.values()], likelihood, likelihood_axes, kept_axes)
+            total = belief.sum(tuple(range(1, belief.ndim)), keepdims=True)
+            belief = belief / total
+            logs += np.log(total.ravel())
+        return logs
+
     def table(self, counts):
         cells = np.indices(counts.shape).reshape(counts.ndim, -1).T
         frame = pd.DataFrame(cells, columns=self.observed).assign(count=counts.ravel())
@@ -109,3 +139,9 @@ class Structural:
         frame = pd.DataFrame({name: values[name] for name in self.nodes}).assign(count=self.weights * total)
         counts = frame.groupby(self.nodes, as_index=False).sum()
         return counts.assign(count=np.rint(counts["count"]).astype(np.int64))
+
+
+def saturated_log_likelihood(counts):
+    """The log-likelihood of a table of counts under its own frequencies, which no model can pass."""
+    counts = np.asarray(counts, dtype=np.float64)
+    return counts @ np.log(counts / counts.sum())

@@ -1,6 +1,7 @@
 """The likelihood and its gradient, against brute force and autograd."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from causal_pp.inference.executor import KernelExecutor, make_executor
@@ -40,3 +41,22 @@ def test_kernel_and_autograd_agree(device, length, rows, missing, rng):
     for (total, gradient), tolerance in zip(results[1:], (1e-10, 1e-3, 1e-3), strict=True):
         np.testing.assert_allclose(total, results[0][0], rtol=tolerance / 100)
         np.testing.assert_allclose(gradient, results[0][1], rtol=tolerance, atol=1e-9)
+
+
+@pytest.mark.parametrize(("length", "dtype", "tolerance"), [(201, np.float32, 1e-6), (1501, np.float64, 1e-12)])
+def test_rows_too_improbable_for_a_float_keep_their_likelihood(length, dtype, tolerance, rng):
+    truth = long_chain(rng, length)
+    counts = coded(truth, 20, rng)
+    expected = counts.weights @ truth.log_prob(pd.DataFrame(counts.columns))
+    total = 0.0
+    for layout, plan in layouts(truth, counts):
+        likelihood, _ = KernelExecutor(layout, plan, dtype)(true_parameters(truth, layout, dtype))
+        total += likelihood[0]
+    assert total == pytest.approx(expected, rel=tolerance)
+
+
+def test_the_forward_algorithm_of_the_oracle_equals_its_brute_force(rng):
+    truth = random_truth(rng, 6, confounders=4)
+    rows = truth.sample(50, rng)
+    expected = truth.joint(truth.observed)[tuple(rows.to_numpy().T)]
+    np.testing.assert_allclose(np.exp(truth.log_prob(rows)), expected)
