@@ -1,5 +1,7 @@
 """The weight that an answer puts on contexts without rows."""
 
+import itertools
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,6 +10,7 @@ import causal_pp as cp
 from tests.answers.estimators import each_estimator
 from tests.generators.graphs import FRONT_DOOR, NAPKIN
 from tests.generators.questions import EFFECT
+from tests.generators.studies import table
 from tests.generators.truths import long_chain, make_truth
 
 
@@ -69,3 +72,78 @@ def test_support_counts_only_rows_that_show_the_whole_context():
         False,
         True,
     ]
+
+
+# A fifth of the population, Z=1, is never treated. In the rest, treatment raises P(Y=10) from 0.25 to 0.75.
+NEVER_TREATED = table("ZXY", [30_000, 10_000, 10_000, 30_000, 15_000, 5000, 0, 0], [[0, 1], [0, 1], [0, 10]])
+LEAST, MOST, UNTREATED = 0.8 * 0.75, 0.8 * 0.75 + 0.2, 0.25
+
+
+@each_estimator
+@pytest.mark.parametrize(
+    ("query", "least", "most"),
+    [
+        ("E[Y | do(X=1)]", 10 * LEAST, 10 * MOST),
+        ("P(Y=10 | do(X=1)) - P(Y=10 | do(X=0))", LEAST - UNTREATED, MOST - UNTREATED),
+        ("P(Y=10 | do(X=0)) - P(Y=10 | do(X=1))", UNTREATED - MOST, UNTREATED - LEAST),
+        ("P(Y=10 | do(X=1)) / P(Y=10 | do(X=0))", LEAST / UNTREATED, MOST / UNTREATED),
+    ],
+    ids=["mean", "difference", "reversed difference", "ratio"],
+)
+def test_an_interval_spans_whatever_the_unseen_weight_could_do(estimator, query, least, most):
+    answer = estimator("Z -> X -> Y; Z -> Y", NEVER_TREATED, query, weights="count")
+    assert answer.unsupported
+    assert answer.lower <= least
+    assert most <= answer.upper
+    assert answer.upper - answer.lower < 2.5 * (most - least)
+
+
+@each_estimator
+def test_gaps_at_two_stages_add_up_and_the_heavier_is_named_first(estimator):
+    rows = table("ZALBY", [100] * 32)
+    rows.loc[rows["Z"] == 0, "count"] = 800  # Four fifths of the rows that remain.
+    rows.loc[rows["Z"] == 1, "count"] = 400
+    rows = rows.query("not (Z == 1 and A == 1) and not (L == 1 and B == 1)")
+    answer = estimator("Z -> A -> L -> B -> Y; Z -> L -> Y", rows, "P(Y=1 | do(A=1, B=1))", weights="count")
+    # Z=1 has no rows with A=1. Of the other four fifths, a third reach L=1, which has none with B=1.
+    assert answer.unseen == pytest.approx(1 / 5 + 4 / 5 * 1 / 3)
+    assert [set(context.split(", ")) for context in answer.contexts] == [{"L=1", "B=1"}, {"Z=1", "A=1"}]
+
+
+@each_estimator
+def test_a_condition_reweighs_the_unseen_contexts(estimator):
+    rows = table("ZWXY", [90] * 4 + [10] * 4 + [10, 10, 0, 0] + [40, 40, 0, 0])
+    answer = estimator("Z -> {W X Y}; X -> Y", rows, "P(Y=1 | do(X=1), W)", weights="count")
+    np.testing.assert_allclose(answer.unseen, [20 / 380, 80 / 120])  # P(Z=1 | W), which is never treated.
+
+
+def test_the_unseen_weight_is_still_right_where_it_must_be_sampled(rng):
+    rows = pd.DataFrame(rng.integers(40, size=(60_000, 2)), columns=["A", "B"])
+    rows["X"] = rng.binomial(49, (rows["A"] + 1) / 41)
+    rows["Y"] = rng.integers(2, size=len(rows))
+    counts = pd.crosstab([rows["A"], rows["B"]], rows["X"]).to_numpy()
+    expected = counts.sum(axis=1) @ (counts == 0) / len(rows)
+    answer = cp.plug_in("{A B} -> {X -> Y}; A -> B", rows, "P(Y=1 | do(X))", interval=None)
+    np.testing.assert_allclose(answer.unseen, expected, atol=0.05)
+
+
+@pytest.mark.parametrize(("fidelity", "flagged"), [(1.0, True), (0.5, False)])
+def test_where_contexts_are_too_long_to_count_a_wide_interval_is_unsupported(fidelity, flagged, rng):
+    # Five bystanders share the hidden cause, so the context of Y has more combinations than there are rows.
+    rows = pd.DataFrame(rng.integers(4, size=(1000, 5)), columns=list("ABCDE"))
+    rows["X"] = (rng.random(1000) < 0.02).astype(int)
+    rows["M"] = np.where(rng.random(1000) < fidelity, rows["X"], rng.integers(2, size=1000))
+    rows["Y"] = rng.integers(2, size=1000)
+    confounded = list(itertools.combinations("ABCDEXY", 2))
+    model = cp.fit(cp.Diagram([("X", "M"), ("M", "Y")], confounded, nodes=list("ABCDEXMY")), rows)
+    answer = model.query("P(Y=1 | do(X=1))")
+    assert answer.unseen == 0
+    assert (answer.upper - answer.lower > 0.5) == flagged
+    assert answer.unsupported == flagged
+
+
+def test_an_unsupported_mean_gets_its_range_even_without_an_interval():
+    model = cp.fit("Z -> X -> Y; Z -> Y", NEVER_TREATED, weights="count")
+    answer = model.query("E[Y | do(X=1)]", interval=None)
+    assert answer.lower <= 10 * LEAST
+    assert answer.upper >= 10 * MOST

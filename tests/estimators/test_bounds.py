@@ -5,6 +5,7 @@ import itertools
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 from scipy.optimize import linprog
 
 import causal_pp as cp
@@ -149,3 +150,12 @@ def test_outer_bounds_show_what_fitted_models_reach(rng):
     result = cp.bounds(scm.text, scm.exact_counts(total=10**5), "P(Y=1 | do(X=1))", weights="count")
     assert result.kind == "outer" and result.lower <= result.inner[0] < result.inner[1] <= result.upper
     assert "fitted models reach" in str(result)
+
+
+def test_each_end_moves_out_by_its_own_sampling_error():
+    result = cp.bounds(
+        BOW_DIAGRAM, table("XY", [2000, 2000, 2000, 4000]), "P(Y=1 | do(X=1))", weights="count", interval=0.95
+    )
+    least, most = 0.4, 0.8  # Each is the frequency of one event among the 10,000 rows.
+    assert least - result.lower == pytest.approx(1.96 * stats.bernoulli.std(least) / 100, rel=0.2)
+    assert result.upper - most == pytest.approx(1.96 * stats.bernoulli.std(most) / 100, rel=0.2)

@@ -3,10 +3,11 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
 import causal_pp as cp
 from tests.generators.graphs import NAPKIN
-from tests.generators.studies import KIDNEY_DIAGRAM, KIDNEY_STONES
+from tests.generators.studies import KIDNEY_DIAGRAM, KIDNEY_STONES, table
 from tests.generators.truths import all_rows, long_chain, make_truth, random_truth
 
 
@@ -83,3 +84,23 @@ def test_a_large_district_costs_no_more_than_its_rows(rng):
     answer = cp.plug_in(truth.text, rows, "P(V040 | do(V000), V001=0)")
     assert answer.hypertree_width <= 2 < 38 <= answer.treewidth and answer.model_treewidth <= 3
     np.testing.assert_allclose(answer.value.sum(1), 1)
+
+
+def test_intervals_are_those_of_the_add_one_posterior():
+    counts = np.array([[30, 70], [200, 200], [45, 5], [100, 300]])
+    tables = cp.finite_id(
+        "{Z X} -> Y", table("XZY", [*counts.ravel()] * 2, [[0, 1], range(4), [0, 1]]), do={"X": 1}, weights="count"
+    )
+    answer = tables.query("P(Y=1 | Z)")
+    lower, upper = stats.beta.interval(0.95, counts[:, 1] + 1, counts[:, 0] + 1)
+    assert np.mean((answer.upper - answer.lower) / (upper - lower)) == pytest.approx(1, abs=0.2)
+
+
+@pytest.mark.parametrize(("diagram", "power"), [("X -> Y; Z", 2), ("X -> Y; X <-> Z <-> W", 3)])
+def test_the_sample_size_grows_as_a_power_of_the_rarest_cell(diagram, power):
+    # As alpha falls, the theorem's larger power of 1 / alpha leads: 2, or k times the treated districts.
+    sizes = []
+    for common in (10**12, 10**14):
+        rows = table("XZWY", [1] * 8 + [common] * 8)
+        sizes.append(cp.finite_id(diagram, rows, do={"X": 1}, weights="count").sample_size())
+    assert np.log10(sizes[1] / sizes[0]) == pytest.approx(2 * power, abs=1)
