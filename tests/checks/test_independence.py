@@ -16,3 +16,7 @@ def test_independence_test_matches_scipy_on_a_full_table():
     expected = stats.chi2_contingency(table, lambda_="log-likelihood")
     assert independence(rows, "a", "b", ()) == pytest.approx((expected.statistic, 2), rel=1e-3)
     np.testing.assert_allclose(holm([0.04, 0.01, 0.03]), [0.06, 0.03, 0.06])
+
+
+def test_holms_correction_gives_probabilities():
+    np.testing.assert_allclose(holm([0.6, 0.001, 0.9]), [1, 0.003, 1])

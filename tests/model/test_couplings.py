@@ -1,5 +1,7 @@
 """Counterfactuals under a stated coupling."""
 
+import itertools
+
 import numpy as np
 import pyro
 import pytest
@@ -64,3 +66,16 @@ def test_to_scm_demands_its_assumptions(front_door):
 def test_a_coupling_does_not_make_up_for_a_world_without_rows(front_door):
     scm = cp.fit("X -> Y", front_door[1], states={"X": [0, 1, 2, 3]}).to_scm(coupling="monotone")
     assert scm.query("P(Y[X=0]=0, Y[X]=1)").unsupported.tolist() == [False, False, False, True]
+
+
+def test_the_independent_coupling_equals_a_list_of_all_response_functions():
+    y_table = np.array([[0.5, 0.5], [0.1, 0.9], [0.7, 0.3]])
+    z_table = np.array([[0.9, 0.1], [0.4, 0.6]])
+    expected = np.zeros((2, 2, 2))
+    for y_of_x in itertools.product(range(2), repeat=3):
+        for z_of_y in itertools.product(range(2), repeat=2):
+            probability = y_table[range(3), y_of_x].prod() * z_table[range(2), z_of_y].prod()
+            expected[tuple(z_of_y[y] for y in y_of_x)] += probability
+    model = cp.CausalModel.from_tables("X -> Y -> Z", {"X": [0.2, 0.3, 0.5], "Y": y_table, "Z": z_table})
+    answer = model.to_scm(coupling="independent").query("P(Z[X=0], Z[X=1], Z[X=2])")
+    np.testing.assert_allclose(answer.value, expected)

@@ -74,3 +74,11 @@ def test_much_evidence_does_not_underflow(rng):
     model = given_model(long_chain(rng, 701))
     evidence = ", ".join(f"V{n:03}=1" for n in range(700))
     assert model.query(f"P(V700 | {evidence})").value.sum() == pytest.approx(1)
+
+
+def test_a_sampled_answers_standard_error_is_the_size_of_its_error(front_door, set_threshold):
+    truth, _, _ = front_door
+    set_threshold("most cells in a contraction", 2)
+    answer = given_model(truth).query("P(M, Y | do(X))")
+    errors = (answer.value - truth.effect("MY", "X")) / answer.standard_error
+    assert 0.6 < np.sqrt(np.mean(errors**2)) < 1.6
