@@ -1,6 +1,5 @@
 """The jobs of the speed benchmark. Each is a function that prepares its input and returns what to time."""
 
-import dataclasses
 import itertools
 import os
 import subprocess
@@ -50,13 +49,13 @@ def first_query(model, query, interval=None):
     """Forget the model's answers and the package's plans, so that every run is a first one."""
     from causal_pp.identification import estimand
     from causal_pp.identification import query as queries
-    from causal_pp.inference import order
+    from causal_pp.inference.contraction import order
 
     for cached in (order._best_order, queries._parse, estimand._derive):
         cached.cache_clear()
     if interval:
-        model.fitted.posterior.tables.clear()
-    return dataclasses.replace(model).query(query, interval)
+        model.core.record.posterior.cpds.clear()
+    return cp.CausalModel(model.core).query(query, interval)
 
 
 def on_model(make, use):

@@ -86,13 +86,13 @@ def pyagrum_query(model, treatment, outcome):
     import pyagrum as gum
 
     network = gum.BayesNet()
-    for name, size in model.network.sizes.items():
+    for name, size in model.core.network.sizes.items():
         network.add(gum.RangeVariable(name, name, 0, size - 1))
     network.addArcs(_edges(model.diagram))
-    for name, parents in model.network.parents.items():
+    for name, parents in model.core.network.parents.items():
         family = [*parents, name]
         axes = [family.index(v) for v in network.cpt(name).names[::-1]]
-        network.cpt(name)[:] = model.network.tables[name][0].transpose(axes).copy()
+        network.cpt(name)[:] = model.core.network.cpds[name].dense()[0].transpose(axes).copy()
 
     def run():
         cut = gum.BayesNet(network)

@@ -46,11 +46,11 @@ def in_own_process(number, cap, scratch):
 
 def kernel_rate():
     """The kernel's multiply-adds per second, beside those of a large matrix product."""
-    from causal_pp.inference.block import Block, Layout, tied_families
     from causal_pp.inference.counts import Counts
-    from causal_pp.inference.executor import KernelExecutor
-    from causal_pp.inference.lanes import LANES, aligned_copy
-    from causal_pp.inference.plan import plan_block
+    from causal_pp.inference.likelihood.block import Block, Layout, tied_families
+    from causal_pp.inference.likelihood.executor import KernelExecutor
+    from causal_pp.inference.likelihood.plan import plan_block
+    from causal_pp.inference.likelihood.simd.lanes import LANES, aligned_copy
 
     diagram, frame = CHAIN()
     counts = Counts({name: frame[name].to_numpy() for name in frame}, dict.fromkeys(frame, 4), np.ones(len(frame)))

@@ -6,8 +6,8 @@ from functools import cached_property
 from pathlib import Path
 
 import causal_pp as cp
-from causal_pp.model.twin import TwinNetwork
 from causal_pp.data.reading import DataOptions
+from causal_pp.model.twin import TwinNetwork
 from causal_pp.text.pictures import Picture
 
 _INTERNAL = {"sections", "map", "combine", "require_variables", "require_population", "shown", "cells", "brief"}

@@ -10,13 +10,13 @@ from tests.generators.truths import make_truth
 
 # The package's constants that tests move, so that small inputs take the paths meant for large ones.
 THRESHOLDS = {
-    "cheap work": ["causal_pp.inference.learner.CHEAP_WORK", "causal_pp.inference.search.CHEAP_WORK"],
-    "work that is subsampled": ["causal_pp.inference.learner._SUBSAMPLE_WORK"],
-    "fewest rows in a subsample": ["causal_pp.inference.learner._FEWEST_SUBSAMPLED"],
-    "most cells in a contraction": ["causal_pp.inference.dense.MAX_CELLS"],
-    "most unknowns in a program": ["causal_pp.bounding.responses.MAX_UNKNOWNS"],
-    "fewest jobs for threads": ["causal_pp.fitting.progress._FEWEST_JOBS_FOR_THREADS"],
-    "delay before progress": ["causal_pp.fitting.progress._DELAY_SECONDS"],
+    "cheap work": "causal_pp.inference.defaults.CHEAP_WORK",
+    "work that is subsampled": "causal_pp.inference.defaults.DEAR_WORK",
+    "fewest rows in a subsample": "causal_pp.inference.defaults.FEWEST_SUBSAMPLED_ROWS",
+    "most cells in a contraction": "causal_pp.inference.limits.ELIMINATION_CELLS",
+    "most unknowns in a program": "causal_pp.limits.UNKNOWNS",
+    "fewest jobs for threads": "causal_pp.tuning.FEWEST_JOBS_FOR_THREADS",
+    "delay before progress": "causal_pp.tuning.SECONDS_BEFORE_A_BAR",
 }
 
 
@@ -45,8 +45,7 @@ def set_threshold(monkeypatch):
     """A function that gives one of the `THRESHOLDS` another value until the test ends."""
 
     def change(name, value):
-        for target in THRESHOLDS[name]:
-            monkeypatch.setattr(target, value)
+        monkeypatch.setattr(THRESHOLDS[name], value)
 
     return change
 

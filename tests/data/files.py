@@ -1,6 +1,6 @@
 """A small table, and ways to write it and read it back."""
 
-from causal_pp.data.dataset import read_data
+from causal_pp.data.reading import read_data
 
 CLEAN = "dose,état,count\n1,yes,3\n2,no,4\n1,no,5\n"
 NAMES = ["dose", "état"]

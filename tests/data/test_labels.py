@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import causal_pp as cp
-from causal_pp.data.dataset import read_data
+from causal_pp.data.reading import read_data
 from tests.data.files import summary, written
 
 

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pytest
 
 import causal_pp as cp
-from causal_pp.data.dataset import read_data
+from causal_pp.data.reading import read_data
 from tests.data.files import CLEAN, NAMES, summary, written
 
 EXPECTED = {"dose": (1, 2), "état": ("no", "yes")}, [[5, 3], [4, 0]]

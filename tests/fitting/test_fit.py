@@ -56,7 +56,7 @@ def test_the_seed_alone_decides_the_model(front_door):
     counted = rows.value_counts().reset_index().sample(frac=1, random_state=0)
     again, other = cp.fit(truth.text, counted, weights="count"), cp.fit(truth.text, rows, seed=1)
     pd.testing.assert_frame_equal(again.query(EFFECT).to_pandas(), model.query(EFFECT).to_pandas(), check_exact=True)
-    assert not np.array_equal(other.network.tables["Y"], model.network.tables["Y"])
+    assert not np.array_equal(other.core.network.cpds["Y"].dense(), model.core.network.cpds["Y"].dense())
 
 
 def test_oversized_fits_are_refused_with_the_district(rng):

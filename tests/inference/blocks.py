@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from causal_pp.inference.block import Block, Layout, tied_families
 from causal_pp.inference.counts import Counts
-from causal_pp.inference.lanes import aligned_copy
-from causal_pp.inference.plan import plan_block
+from causal_pp.inference.likelihood.block import Block, Layout, tied_families
+from causal_pp.inference.likelihood.plan import plan_block
+from causal_pp.inference.likelihood.simd.lanes import aligned_copy
 
 
 def coded(truth, rows, rng, missing=0.0):

@@ -11,7 +11,7 @@ from tests.generators.truths import all_rows, given_model
 
 def test_query_sample_log_prob_and_pyro_describe_one_distribution(front_door):
     _, _, fitted = front_door
-    assert len(fitted.network.weights) > 1
+    assert len(fitted.core.network.weights) > 1
     for model, names in ((fitted, "XMY"), (fitted.do({"X": 1}), "MY")):
         cells = all_rows({name: model.states[name] for name in names})
         joint = model.query(f"P({', '.join(names)})").value.ravel()

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from causal_pp.inference import dense
+from causal_pp.inference.contraction import dense
 
 
 def test_contraction_does_not_underflow():

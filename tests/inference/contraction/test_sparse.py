@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from causal_pp.inference import dense
+from causal_pp.inference.contraction import dense
+from causal_pp.inference.contraction.sparse import Tape, densify
 from causal_pp.inference.counts import group
-from causal_pp.inference.sparse import Tape, densify
 
 
 @pytest.mark.parametrize("seed", range(20))

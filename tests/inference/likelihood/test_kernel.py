@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from causal_pp.inference.executor import KernelExecutor, make_executor
-from causal_pp.inference.lanes import LANES, aligned_copy
+from causal_pp.inference.likelihood.executor import KernelExecutor, make_executor
+from causal_pp.inference.likelihood.simd.lanes import LANES, aligned_copy
 from tests.devices import DEVICES
 from tests.generators.truths import long_chain, random_truth
 from tests.inference.blocks import coded, layouts, true_parameters

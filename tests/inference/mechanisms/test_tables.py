@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from causal_pp.inference.network import draw_states
+from causal_pp.inference.mechanisms.cpd import draw_states
 from tests.generators.truths import random_truth
 from tests.inference.blocks import coded, layouts, true_parameters
 
