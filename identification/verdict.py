@@ -5,6 +5,7 @@ from __future__ import annotations
 import enum
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from causal_pp.identification.conditional import idc
@@ -36,7 +37,7 @@ class Premises:
     true_tables: bool
     coupling: str | None
 
-    @property
+    @cached_property
     def fix_all_counterfactuals(self) -> bool:
         """Whether the model is structural."""
         if self.coupling:
@@ -57,7 +58,7 @@ class Premises:
     def worlds(self, term: Probability) -> Worlds:
         """A term's worlds on the model's graph. Conditions are dropped only where that spares a coupling."""
         worlds = parallel_worlds(self.graph, term)
-        if term.counterfactual and not self.coupling and self.uncoupled(worlds):
+        if term.counterfactual and not self.fix_all_counterfactuals and self.uncoupled(worlds):
             return idc(self.graph, worlds)
         return worlds
 
@@ -96,7 +97,7 @@ def _from_data(diagram: CausalDiagram, query: Query) -> Verdict:
 
 def _from_tables(premises: Premises, query: Query) -> Verdict:
     for term in query.terms:
-        if not term.counterfactual:
+        if not term.counterfactual or premises.fix_all_counterfactuals:
             continue
         worlds = premises.worlds(term)
         if not worlds.numerator().impossible and (name := premises.uncoupled(worlds)):

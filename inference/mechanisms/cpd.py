@@ -10,6 +10,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -112,7 +113,7 @@ class DenseCpd(Cpd):
     def shape(self) -> tuple[int, ...]:
         return self.table.shape[1:]
 
-    @property
+    @cached_property
     def is_function(self) -> bool:
         return bool(np.all((self.table == 0) | (self.table == 1)))
 
