@@ -1,8 +1,16 @@
-"""The network of a query's worlds, with only the nodes that differ between them.
+"""make-cg (Shpitser and Pearl 2008): a query's parallel worlds, merged into its counterfactual graph.
 
-An effect gives the truncated, pruned network, and a counterfactual gives the twin network. Two
-copies of a variable are one node where their parents have the same values. A node whose value the
-query states passes that value on, which is the axiom of consistency.
+The paper's one procedure is three functions here, so that a query's numerator and denominator can
+share the first:
+
+1. `parallel_worlds` copies the variables into each world.
+2. `ancestral_nodes` keeps the ancestors of an event. The paper does this last.
+3. `make_cg` merges the copies that must be equal (Lemmas 24 and 25).
+
+An effect gives the truncated, pruned diagram, and a counterfactual gives the twin network.
+
+Unlike the paper's graph, ours has no nodes for actions or hidden causes. An action is a value among
+its children's parents, and the hidden causes are read from the diagram, since all worlds share them.
 """
 
 from __future__ import annotations
@@ -20,7 +28,10 @@ from causal_pp.identification.query import Event, Probability, Valued
 from causal_pp.inference.errors import CausalError
 from causal_pp.inference.sweep import needed_for
 
-FIXED, FREE, SUMMED = "fixed", "free", "summed"
+# The kinds of symbol.
+FIXED = "fixed"  # The query gives its label.
+FREE = "free"  # The answer has an axis for it.
+SUMMED = "summed"  # The query leaves it unstated.
 
 
 class Symbol(NamedTuple):
@@ -44,7 +55,7 @@ class WorldNode(NamedTuple):
         return self.value.variable
 
 
-Pair = tuple[Symbol, Symbol]
+Pair = tuple[Symbol, Symbol]  # A value in some world, and the target that it is stated to equal.
 
 
 @dataclass(frozen=True)
@@ -59,8 +70,8 @@ class CounterfactualGraph:
 
     @property
     def impossible(self) -> bool:
-        """Whether it equates two different labels."""
-        return any(a.kind == b.kind == FIXED for a, b in self.equalities)
+        """Whether it equates two different labels, which the paper calls inconsistent."""
+        return any(value.kind == target.kind == FIXED for value, target in self.equalities)
 
     def copies(self) -> Iterator[tuple[str, list[WorldNode]]]:
         """Each variable with its nodes, one for each world in which it differs."""
@@ -86,9 +97,18 @@ class Worlds:
         return self.network(self.conditions)
 
     def network(self, statements: Sequence[Pair]) -> CounterfactualGraph:
-        """The network of some of the statements."""
-        nodes, equalities, _ = make_cg(ancestral_nodes(self.nodes, [value for value, _ in statements]), statements)
-        return CounterfactualGraph(nodes, equalities)
+        """The counterfactual graph of some of the statements."""
+        needed = ancestral_nodes(self.nodes, [value for value, _ in statements])
+        merged = make_cg(needed, statements)
+        return CounterfactualGraph(merged.nodes, merged.equalities)
+
+
+class MergedWorlds(NamedTuple):
+    """What make-cg gives. `alias` takes a value of the parallel worlds to the one that replaced it."""
+
+    nodes: tuple[WorldNode, ...]
+    equalities: tuple[Pair, ...]
+    alias: dict[Symbol, Symbol]
 
 
 def symbol_of(part: Valued, term: Probability) -> Symbol:
@@ -104,36 +124,54 @@ def parallel_worlds(graph: Graph, term: Probability) -> Worlds:
     """A copy of each variable in each world that needs it, with none merged yet."""
     nodes: dict[Symbol, WorldNode] = {}
 
-    def value_in(variable: str, world: World) -> Symbol:
-        settings = {setting.variable: setting for setting in (*term.do, *world)}
-        tag = ", ".join(sorted(map(str, world)))
+    def statement(event: Event) -> Pair:
+        value = _add_copy(nodes, graph, term, event.variable, event.world)
+        return value, symbol_of(event, term)
 
-        @cache
-        def value(name: str) -> Symbol:
-            if name not in settings:
-                return Symbol(name, SUMMED, tag)
-            setting = settings[name]
-            return value_in(name, setting.world) if isinstance(setting, TakeFrom) else symbol_of(setting, term)
+    def place(node: WorldNode) -> tuple[int, int, str]:
+        # A merge keeps the first copy, which should be that of the plainest world.
+        return graph.position[node.variable], len(node.world), node.world
 
-        if variable not in settings and value(variable) not in nodes:
-            waiting = [variable]
-            while waiting:
-                name = waiting.pop()
-                if name not in settings and (own := value(name)) not in nodes:
-                    nodes[own] = WorldNode(own, tuple(map(value, graph.parents[name])), tag)
-                    waiting += graph.parents[name]
-        return value(variable)
-
-    outcomes, conditions = (
-        tuple((value_in(event.variable, event.world), symbol_of(event, term)) for event in events)
-        for events in (term.outcomes, term.conditions)
-    )
-    ordered = sorted(nodes.values(), key=lambda node: (graph.position[node.variable], len(node.world), node.world))
-    parts: list[Valued] = [*(action for action in term.actions if not isinstance(action, TakeFrom)), *term.events]
-    worlds = Worlds(tuple(ordered), outcomes, conditions, tuple({symbol_of(part, term): None for part in parts}))
+    outcomes = tuple(map(statement, term.outcomes))
+    conditions = tuple(map(statement, term.conditions))
+    ordered = tuple(sorted(nodes.values(), key=place))
+    worlds = Worlds(ordered, outcomes, conditions, _stated_values(term))
     if conditions and term.counterfactual and worlds.denominator().impossible:
         raise CausalError(f"The conditions of {term} contradict each other, so they have probability zero.")
     return worlds
+
+
+def _add_copy(nodes: dict[Symbol, WorldNode], graph: Graph, term: Probability, variable: str, world: World) -> Symbol:
+    """Add to `nodes` a variable's copy in one world, with its ancestors there. Returns its value."""
+    actions = {action.variable: action for action in (*term.do, *world)}
+    world_name = ", ".join(sorted(map(str, world)))
+
+    @cache
+    def value_of(name: str) -> Symbol:
+        action = actions.get(name)
+        if action is None:
+            return Symbol(name, SUMMED, world_name)
+        if isinstance(action, TakeFrom):
+            return _add_copy(nodes, graph, term, name, action.world)
+        return symbol_of(action, term)
+
+    waiting = [variable]
+    while waiting:
+        name = waiting.pop()
+        if name in actions:  # Its mechanism is replaced, so its causes do not matter.
+            continue
+        value = value_of(name)
+        if value not in nodes:
+            parents = tuple(map(value_of, graph.parents[name]))
+            nodes[value] = WorldNode(value, parents, world_name)
+            waiting += graph.parents[name]
+    return value_of(variable)
+
+
+def _stated_values(term: Probability) -> tuple[Symbol, ...]:
+    values = [symbol_of(action, term) for action in term.actions if not isinstance(action, TakeFrom)]
+    values += [symbol_of(event, term) for event in term.events]
+    return tuple(dict.fromkeys(values))
 
 
 def ancestral_nodes(nodes: Sequence[WorldNode], targets: Iterable[Symbol]) -> list[WorldNode]:
@@ -141,29 +179,55 @@ def ancestral_nodes(nodes: Sequence[WorldNode], targets: Iterable[Symbol]) -> li
     return needed_for(targets, nodes, gives=lambda node: (node.value,), uses=lambda node: node.parents)
 
 
-def make_cg(
-    nodes: Sequence[WorldNode], statements: Sequence[Pair]
-) -> tuple[tuple[WorldNode, ...], tuple[Pair, ...], dict[Symbol, Symbol]]:
-    """Merge equal copies and apply statements. Returns the nodes, the equalities and the renaming."""
-    stated = defaultdict(list)
-    for pair in statements:
-        stated[pair[0].variable].append(pair)
+def make_cg(nodes: Sequence[WorldNode], statements: Sequence[Pair]) -> MergedWorlds:
+    """make-cg: merge the copies that must be equal, one variable at a time in topological order.
+
+    The paper stops at the first inconsistency. We return every statement that no node absorbed as
+    an equality, because a free value makes it true in some cells of the answer and false in others.
+    """
+    statements_about = defaultdict(list)
+    for value, target in statements:
+        statements_about[value.variable].append((value, target))
+
     alias: dict[Symbol, Symbol] = {}
     merged: list[WorldNode] = []
     for variable, group in itertools.groupby(nodes, key=lambda node: node.variable):
         copies = list(group)
-        if len(copies) == 1 and variable not in stated:
-            merged.append(
-                WorldNode(copies[0].value, tuple(map(alias.get, copies[0].parents, copies[0].parents)), copies[0].world)
-            )
-            continue
-        distinct: dict[tuple[Symbol, ...], WorldNode] = {}
-        same = {}
-        for node in copies:
-            parents = tuple(alias.get(parent, parent) for parent in node.parents)
-            same[node.value] = distinct.setdefault(parents, node).value
-        pins = {same[value]: target for value, target in reversed(stated[variable]) if value in same}
-        alias |= {value: pins.get(first, first) for value, first in same.items()}
-        merged += [WorldNode(alias[node.value], parents, node.world) for parents, node in distinct.items()]
-    pairs = dict.fromkeys((alias.get(value, value), target) for value, target in statements)
-    return tuple(merged), tuple(pair for pair in pairs if pair[0] != pair[1]), alias
+        if len(copies) == 1 and variable not in statements_about:  # The usual case, kept quick.
+            (node,) = copies
+            merged.append(WorldNode(node.value, _aliased(node.parents, alias), node.world))
+        else:
+            merged += _merge_copies(copies, statements_about[variable], alias)
+
+    equalities: dict[Pair, None] = {}
+    for value, target in statements:
+        merged_value = alias.get(value, value)
+        if merged_value != target:
+            equalities[merged_value, target] = None
+    return MergedWorlds(tuple(merged), tuple(equalities), alias)
+
+
+def _aliased(values: Sequence[Symbol], alias: dict[Symbol, Symbol]) -> tuple[Symbol, ...]:
+    return tuple([alias.get(value, value) for value in values])
+
+
+def _merge_copies(copies: list[WorldNode], statements: list[Pair], alias: dict[Symbol, Symbol]) -> list[WorldNode]:
+    """The distinct nodes among one variable's copies. Adds to `alias` what becomes of each copy."""
+    # Lemma 24: copies share their mechanism, so they are equal where their parents' values are.
+    first_with: dict[tuple[Symbol, ...], WorldNode] = {}
+    representative: dict[Symbol, Symbol] = {}
+    for node in copies:
+        parents = _aliased(node.parents, alias)
+        first = first_with.setdefault(parents, node)
+        representative[node.value] = first.value
+
+    # A node passes on the value that is first stated for it, so that its children can merge in turn.
+    stated_value: dict[Symbol, Symbol] = {}
+    for value, target in statements:
+        if value in representative:
+            stated_value.setdefault(representative[value], target)
+
+    # Lemma 25: equal copies become one node, which takes over all their children.
+    for value, first_value in representative.items():
+        alias[value] = stated_value.get(first_value, first_value)
+    return [WorldNode(alias[node.value], parents, node.world) for parents, node in first_with.items()]

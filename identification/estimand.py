@@ -6,24 +6,16 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Any
 
-from causal_pp.identification import limits
-from causal_pp.identification.actions import TakeFrom
-from causal_pp.identification.conditional import idc
-from causal_pp.identification.counterfactual_graph import (
-    FIXED,
-    SUMMED,
-    CounterfactualGraph,
-    Symbol,
-    Worlds,
-    parallel_worlds,
-    symbol_of,
-)
+from causal_pp.identification import limits, tuning
+from causal_pp.identification.conditional import idc_star
+from causal_pp.identification.counterfactual_graph import FIXED, SUMMED, CounterfactualGraph, Symbol, Worlds, symbol_of
 from causal_pp.identification.diagram import CausalDiagram
-from causal_pp.identification.expression import Product, Sum, Term, multiply, sum_out, variable_of
+from causal_pp.identification.expression import Product, Term, multiply, sum_out, variable_of
 from causal_pp.identification.graph import Graph
 from causal_pp.identification.identify import Component, Hedge, id_star
 from causal_pp.identification.printing import LATEX, TEXT, Printer, Style
 from causal_pp.identification.query import Probability, Query
+from causal_pp.identification.textbook import Criterion, find_criterion
 from causal_pp.inference.errors import CausalError, listing
 
 
@@ -36,20 +28,23 @@ class NotIdentifiableError(CausalError):
 
     def __init__(self, obstacle: str, hedge: Hedge | None = None, advice: str = "") -> None:
         super().__init__(f"{obstacle} {advice}".strip())
-        self.obstacle, self.hedge = obstacle, hedge
+        self.obstacle = obstacle
+        self.hedge = hedge
 
 
 @dataclass(frozen=True, eq=False)
 class Factorisation:
-    """A network, split by district."""
+    """A counterfactual graph, with the components into which ID* splits it."""
 
     network: CounterfactualGraph
     components: list[Component]
 
     @classmethod
     def of(cls, graph: Graph, network: CounterfactualGraph) -> Factorisation:
-        """Factorise a network. An impossible one is 0, whatever its parts are."""
-        return cls(network, [] if network.impossible else id_star(graph, network))
+        """Run ID*. By its line 5, an impossible event has probability 0, whatever its parts are."""
+        if network.impossible:
+            return cls(network, [])
+        return cls(network, id_star(graph, network))
 
     @property
     def summed(self) -> list[Symbol]:
@@ -58,24 +53,11 @@ class Factorisation:
 
     @cached_property
     def expression(self) -> Product:
-        """The network's probability, less its equalities."""
+        """The sum of products in ID*'s line 6: the event's probability, less its equalities."""
         if self.network.impossible:
             return Product()
-        return sum_out(self.summed, multiply(component.expression for component in self.components))
-
-
-@dataclass(frozen=True)
-class Criterion:
-    """A named criterion that holds for an effect, with its formula."""
-
-    name: str
-    variables: tuple[str, ...]
-    expression: Product
-
-    def __str__(self) -> str:
-        if self.name == "front-door":
-            return f"front-door criterion, through {listing(self.variables)}"
-        return f"back-door criterion, adjusting for {listing(self.variables) or 'nothing'}"
+        product = multiply(component.expression for component in self.components)
+        return sum_out(self.summed, product)
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,28 +72,18 @@ class Derivation:
 
     @property
     def obstacle(self) -> Component | None:
-        """A district that the observed distribution does not determine."""
-        failed = [c for c in self.numerator.components + self.denominator.components if not c.identified]
-        return min(failed, key=lambda component: component.conflict is None, default=None)
+        """A district that the observed distribution does not determine. A conflict goes before a hedge."""
+        components = self.numerator.components + self.denominator.components
+        failed = [component for component in components if not component.identified]
+        for component in failed:
+            if component.conflict is not None:
+                return component
+        return failed[0] if failed else None
 
     @cached_property
     def criterion(self) -> Criterion | None:
         """The back-door or front-door criterion, if the term is a plain effect that meets one."""
-        term, graph = self.term, self.diagram.graph
-        x = tuple(symbol_of(action, term) for action in term.do if not isinstance(action, TakeFrom))
-        if term.counterfactual or term.conditions or not x or len(x) < len(term.do):
-            return None
-        y = tuple(symbol_of(event, term) for event in term.outcomes)
-        treatments, outcomes = [s.variable for s in x], [s.variable for s in y]
-        if (z := self.diagram.back_door_set(treatments, outcomes)) is not None:
-            adjusted = Sum(z, Product((Term(z), Term(y, x + z)))) if z else Term(y, x)
-            return Criterion("back-door", z, Product((adjusted,)))
-        if len(graph.ancestors(outcomes)) > limits.FRONT_DOOR_ANCESTORS:
-            return None
-        if m := self.diagram.front_door_set(treatments, outcomes):
-            inner = Sum(tuple(treatments), Product((Term(tuple(treatments)), Term(y, (*treatments, *m)))))
-            return Criterion("front-door", m, Product((Sum(m, Product((Term(m, x), inner))),)))
-        return None
+        return find_criterion(self.diagram, self.term)
 
     @cached_property
     def known_formula(self) -> Product | None:
@@ -119,15 +91,18 @@ class Derivation:
         term = self.term
         if term.actions:
             return self.criterion.expression if self.criterion else None
-        y, z = (tuple(symbol_of(e, term) for e in events) for events in (term.outcomes, term.conditions))
-        return Product((Term(y, z),))
+        outcomes = tuple(symbol_of(event, term) for event in term.outcomes)
+        conditions = tuple(symbol_of(event, term) for event in term.conditions)
+        return Product((Term(outcomes, conditions),))
 
     @cached_property
     def textbook(self) -> Product | None:
         """The known formula, where that is no longer than ID's."""
         known = self.known_formula
-        is_shorter = known and known.size <= self.numerator.expression.size + self.denominator.expression.size
-        return known if is_shorter else None
+        if known is None:
+            return None
+        derived_size = self.numerator.expression.size + self.denominator.expression.size
+        return known if known.size <= derived_size else None
 
     @cached_property
     def expression(self) -> Product:
@@ -136,32 +111,41 @@ class Derivation:
 
     def written(self, style: Style) -> str:
         """The formula in one notation."""
-        network, term = self.numerator.network, self.term
+        network = self.numerator.network
         if network.impossible:
             return "0"
         if self.expression.size > limits.PRINTED_ATOMS:
             return f"a formula that mentions variables over {limits.PRINTED_ATOMS:,} times"
-        stated = sorted(self.worlds.stated, key=lambda s: s.kind == FIXED)
-        free = self.diagram.graph.ordered(map(variable_of, self.expression.atoms.difference(stated)))
-        printer = Printer(style, [*stated, *free])
-        text = style.times.join([*map(printer.indicator, network.equalities), printer.product(self.expression)])
-        if term.mean:
-            outcome = printer.atoms([symbol_of(term.outcomes[0], term)])
+
+        # Free values are named before fixed ones, so that they go without a prime.
+        stated = sorted(self.worlds.stated, key=lambda symbol: symbol.kind == FIXED)
+        unstated = self.expression.atoms.difference(stated)
+        arbitrary = self.diagram.graph.ordered(map(variable_of, unstated))
+        printer = Printer(style, [*stated, *arbitrary])
+
+        factors = [printer.indicator(pair) for pair in network.equalities]
+        factors.append(printer.product(self.expression))
+        text = style.times.join(factors)
+        if self.term.mean:
+            (event,) = self.term.outcomes
+            outcome = printer.atoms([symbol_of(event, self.term)])
             text = style.total.format(outcome, outcome + style.times + text)
-        return style.remark.format(text, printer.atoms(free)) if free else text
+        if arbitrary:
+            text = style.remark.format(text, printer.atoms(arbitrary))
+        return text
 
 
-@lru_cache(maxsize=128)
-def _derive(diagram: CausalDiagram, _nodes: tuple[Any, ...], term: Probability) -> Derivation:
+@lru_cache(maxsize=tuning.DERIVATIONS_KEPT)
+def _derive(diagram: CausalDiagram, _order: tuple[Any, ...], term: Probability) -> Derivation:
     graph = diagram.graph
-    worlds = idc(graph, parallel_worlds(graph, term))
-    numerator = worlds.numerator()
-    denominator = CounterfactualGraph(()) if numerator.impossible else worlds.denominator()
-    return Derivation(diagram, term, worlds, Factorisation.of(graph, numerator), Factorisation.of(graph, denominator))
+    quotient = idc_star(graph, term)
+    numerator = Factorisation.of(graph, quotient.numerator)
+    denominator = Factorisation.of(graph, quotient.denominator)
+    return Derivation(diagram, term, quotient.worlds, numerator, denominator)
 
 
 def derive(diagram: CausalDiagram, term: Probability) -> Derivation:
-    """Reduce one term, whether or not it turns out to be identifiable."""
+    """Run IDC* and ID* on one term, whether or not it turns out to be identifiable."""
     # Equal diagrams may list their nodes and edges in other orders, and formulas follow the order.
     return _derive(diagram, (diagram.nodes, diagram.directed), term)
 
@@ -176,19 +160,22 @@ def _describe(symbol: Symbol) -> str:
 
 def explain(term: Probability, component: Component) -> NotIdentifiableError:
     """Say, in the user's names, why a district is not determined."""
-    members, hedge = listing(component.factor.members), component.factor.hedge
+    members = listing(component.factor.members)
     advice = "cp.bounds gives the range that the data allow"
     if term.counterfactual:
         advice += ", and model.to_scm gives a value under assumptions that you state"
+
     if variable := component.conflict:
-        first, second = map(_describe, component.values[variable][:2])
+        first, second, *_ = component.values[variable]
         return NotIdentifiableError(
             f"{term} is not identifiable, because two worlds conflict: it needs {members} with {variable} "
-            f"at {first} and at {second} in the same unit, which no data can show.",
+            f"at {_describe(first)} and at {_describe(second)} in the same unit, which no data can show.",
             advice=f"{advice}.",
         )
+
+    hedge = component.factor.hedge
     assert hedge is not None
-    causes = listing(v for v in hedge.forest if v in component.values and v not in hedge.subforest)
+    causes = listing(name for name in hedge.forest if name in component.values and name not in hedge.subforest)
     return NotIdentifiableError(
         f"{term} is not identifiable, because of the hedge {hedge}: hidden causes join {causes} to {members}, "
         f"and no observed variable separates that confounding from the effect of {causes} on {members}.",
@@ -207,8 +194,12 @@ class Estimand:
     @property
     def criterion(self) -> str | None:
         """The name of the criterion that applies: "back-door", "front-door" or None."""
-        found = self.derivations[0].criterion
-        return found.name if found and all(d.criterion for d in self.derivations) else None
+        names = []
+        for derivation in self.derivations:
+            if derivation.criterion is None:
+                return None
+            names.append(derivation.criterion.name)
+        return names[0]
 
     def _written(self, style: Style) -> str:
         texts = [derivation.written(style) for derivation in self.derivations]
@@ -233,15 +224,27 @@ class Estimand:
     def __str__(self) -> str:
         return f"{self.formula}  ({self.reason})" if self.criterion else self.formula
 
-    def brief(self, most: int = 600) -> str:
-        """The formula as text, cut short if it is long."""
+    def brief(self, most: int = limits.BRIEF_CHARACTERS) -> str:
+        """The formula as text, cut short if it is long.
+
+        Parameters
+        ----------
+        most
+            How many of its characters to keep.
+        """
         text = self.formula
-        return text if len(text) <= most else f"{text[:most]} … ({len(text):,} characters in all)"
+        if len(text) <= most:
+            return text
+        return f"{text[:most]} … ({len(text):,} characters in all)"
 
     def __repr__(self) -> str:
         return f"{self.query} = {self.brief()}  ({self.reason})"
 
     def _repr_latex_(self) -> str | None:
         text = self.latex()
+        if len(text) >= limits.TYPESET_CHARACTERS:
+            return None
         # Notebooks hand this to MathJax, which does not know LaTeX's escapes inside text.
-        return f"$\\displaystyle {text}$" if len(text) < 2000 and "\\text" + "backslash" not in text else None
+        if r"\textbackslash" in text:
+            return None
+        return f"$\\displaystyle {text}$"

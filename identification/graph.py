@@ -70,16 +70,21 @@ class Graph:
 
     def districts(self, within: Iterable[str]) -> list[tuple[str, ...]]:
         """The districts (c-components) of a subgraph."""
-        left, found = set(within), []
-        for node in self.ordered(left):
-            if node in left:
-                found.append(self.ordered(self.district([node], left)))
-                left.difference_update(found[-1])
+        remaining = set(within)
+        found = []
+        for node in self.ordered(remaining):
+            if node in remaining:
+                district = self.district([node], remaining)
+                found.append(self.ordered(district))
+                remaining -= district
         return found
 
     def with_parents(self, nodes: Collection[str]) -> tuple[str, ...]:
         """The nodes and their parents, in order."""
-        return self.ordered({*nodes, *(parent for node in nodes for parent in self.parents[node])})
+        found = set(nodes)
+        for node in nodes:
+            found.update(self.parents[node])
+        return self.ordered(found)
 
     def effective_parents(self, nodes: Iterable[str]) -> dict[str, tuple[str, ...]]:
         """For each node, the earlier variables that screen it off from all other earlier ones.
@@ -87,47 +92,75 @@ class Graph:
         They are its district among `nodes` up to itself, and that district's parents (Tian and
         Pearl 2002). `nodes` must be whole districts of an ancestral set.
         """
-        blankets: dict[str, set[str]] = {}
+        # Districts grow as nodes arrive. Each is led by its newest node, which holds its members and parents.
         leaders: dict[str, str] = {}
+        blankets: dict[str, set[str]] = {}
         found = {}
         for node in self.ordered(nodes):
             blanket = set(self.parents[node])
-            for sibling in self.siblings[node] & leaders.keys():
+            earlier_siblings = self.siblings[node] & leaders.keys()
+            leaders[node] = node
+            for sibling in earlier_siblings:
                 leader = sibling
                 while leaders[leader] != leader:
                     leader = leaders[leader]
                 if leader != node:
                     blanket |= blankets.pop(leader)
-                leaders[leader] = leaders[sibling] = leaders[node] = node
+                leaders[leader] = node
+                leaders[sibling] = node  # Shortens the next search.
             found[node] = self.ordered(blanket)
-            blankets[node], leaders[node] = blanket | {node}, node
+            blankets[node] = blanket | {node}
         return found
 
     def ancestral(self, nodes: Iterable[str]) -> Graph:
         """The subgraph on the nodes and their ancestors."""
         kept = self.ancestors(nodes)
-        return Graph({v: p for v, p in self.parents.items() if v in kept}, {v: self.siblings[v] & kept for v in kept})
+        parents = {node: own for node, own in self.parents.items() if node in kept}
+        siblings = {node: self.siblings[node] & kept for node in kept}
+        return Graph(parents, siblings)
 
     def without_causes_of(self, nodes: Collection[str]) -> Graph:
         """The graph after an intervention on these nodes."""
-        return Graph(
-            {node: () if node in nodes else parents for node, parents in self.parents.items()},
-            {node: frozenset() if node in nodes else near.difference(nodes) for node, near in self.siblings.items()},
-        )
+        parents = dict(self.parents)
+        siblings: dict[str, frozenset[str]] = {}
+        for node, own in self.siblings.items():
+            if node in nodes:
+                parents[node] = ()
+                siblings[node] = frozenset()
+            else:
+                siblings[node] = own.difference(nodes)
+        return Graph(parents, siblings)
 
     def projected(self, hidden: Collection[str]) -> Graph:
-        """The latent projection of a directed graph (Verma and Pearl 1990)."""
-        shown: dict[str, dict[str, None]] = {}
-        sources: dict[str, set[str]] = {}
+        """The latent projection of a directed graph (Verma and Pearl 1990).
+
+        Only paths whose inner nodes are all hidden count. One from an observed node becomes a
+        directed edge, and two from the same hidden node become a bidirected edge.
+        """
+        observed_causes: dict[str, tuple[str, ...]] = {}
+        hidden_causes: dict[str, set[str]] = {}
         for node, parents in self.parents.items():
-            shown[node] = {q: None for p in parents for q in (shown[p] if p in hidden else [p])}
-            sources[node] = {q for p in parents if p in hidden for q in (p, *sources[p])}
+            causes: list[str] = []
+            hidden_causes[node] = set()
+            for parent in parents:
+                if parent in hidden:
+                    causes += observed_causes[parent]
+                    hidden_causes[node].add(parent)
+                    hidden_causes[node] |= hidden_causes[parent]
+                else:
+                    causes.append(parent)
+            observed_causes[node] = tuple(dict.fromkeys(causes))
+
         observed = [node for node in self.parents if node not in hidden]
-        reached: dict[str, set[str]] = {latent: set() for latent in hidden}
+        effects: dict[str, set[str]] = {latent: set() for latent in hidden}
         for node in observed:
-            for latent in sources[node]:
-                reached[latent].add(node)
-        return Graph(
-            {node: tuple(shown[node]) for node in observed},
-            {node: frozenset().union(*(reached[u] for u in sources[node])) - {node} for node in observed},
-        )
+            for latent in hidden_causes[node]:
+                effects[latent].add(node)
+
+        siblings = {}
+        for node in observed:
+            confounded: set[str] = set()
+            for latent in hidden_causes[node]:
+                confounded |= effects[latent]
+            siblings[node] = frozenset(confounded - {node})
+        return Graph({node: observed_causes[node] for node in observed}, siblings)

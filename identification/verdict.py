@@ -47,10 +47,10 @@ class Premises:
 
     def uncoupled(self, worlds: Worlds) -> str | None:
         """A variable whose table does not say how its values in two worlds go together."""
-        for graph in (worlds.numerator(), worlds.denominator()):
-            if graph.impossible:
+        for network in (worlds.numerator(), worlds.denominator()):
+            if network.impossible:
                 continue
-            for name, copies in graph.copies():
+            for name, copies in network.copies():
                 if len(copies) > 1 and not self.is_function(name):
                     return name
         return None
@@ -80,18 +80,22 @@ class Verdict:
     def to_dict(self) -> dict[str, Any]:
         """The verdict as plain values, for JSON."""
         result: dict[str, Any] = {"query": str(self.query), "identifiable": self.standing is Standing.IDENTIFIED}
-        if estimand := self.estimand:
-            result |= {"estimand": estimand.formula, "latex": estimand.latex(), "criterion": estimand.criterion}
-        if obstacle := self.obstacle:
-            result |= {"obstacle": obstacle.obstacle, "hedge": obstacle.hedge and vars(obstacle.hedge)}
+        if self.estimand:
+            result["estimand"] = self.estimand.formula
+            result["latex"] = self.estimand.latex()
+            result["criterion"] = self.estimand.criterion
+        if self.obstacle:
+            hedge = self.obstacle.hedge
+            result["obstacle"] = self.obstacle.obstacle
+            result["hedge"] = vars(hedge) if hedge else None
         return result
 
 
 def _from_data(diagram: CausalDiagram, query: Query) -> Verdict:
     derivations = tuple(derive(diagram, term) for term in query.terms)
     for derivation in derivations:
-        if district := derivation.obstacle:
-            return Verdict(query, Standing.BOUNDED, obstacle=explain(derivation.term, district))
+        if component := derivation.obstacle:
+            return Verdict(query, Standing.BOUNDED, obstacle=explain(derivation.term, component))
     return Verdict(query, Standing.IDENTIFIED, Estimand(query, derivations))
 
 
@@ -100,7 +104,9 @@ def _from_tables(premises: Premises, query: Query) -> Verdict:
         if not term.counterfactual or premises.fix_all_counterfactuals:
             continue
         worlds = premises.worlds(term)
-        if not worlds.numerator().impossible and (name := premises.uncoupled(worlds)):
+        if worlds.numerator().impossible:
+            continue
+        if name := premises.uncoupled(worlds):
             obstacle = NotIdentifiableError(
                 f"{term} is not determined by the tables, because two worlds conflict: it needs {name} under "
                 "different values of its parents in the same unit.",
@@ -118,9 +124,14 @@ def judge(diagram: CausalDiagram, query: Query, premises: Premises | None = None
         return Verdict(query, Standing.ASSUMED)
     if premises.true_tables:
         return _from_tables(premises, query)
-    verdict = _from_data(diagram, query)
-    on_tables = verdict if verdict.obstacle else _from_tables(premises, query)
-    return on_tables if on_tables.obstacle else verdict
+    # Fitted tables answer only what the data identify, and what they can evaluate without a coupling.
+    from_data = _from_data(diagram, query)
+    if from_data.obstacle:
+        return from_data
+    from_tables = _from_tables(premises, query)
+    if from_tables.obstacle:
+        return from_tables
+    return from_data
 
 
 def estimand_of(diagram: CausalDiagram, query: Query) -> Estimand:
