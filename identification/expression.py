@@ -47,6 +47,10 @@ class Term:
         """The variables of its context, and then of its heads."""
         return tuple(map(variable_of, self.given + self.heads))
 
+    def leads_to(self, other: Term) -> bool:
+        """Whether this is P(A | C) and the other is P(B | A, C), as in the chain rule."""
+        return self.atoms == set(other.given)
+
     def renamed(self, names: Mapping[Atom, Atom]) -> Term:
         """The same term, with other names for some atoms."""
         heads = tuple(names.get(atom, atom) for atom in self.heads)
@@ -101,19 +105,23 @@ class Product:
     @cached_property
     def has_ratio(self) -> bool:
         """Whether it divides anywhere."""
-        return bool(self.below) or any(isinstance(f, Sum) and f.body.has_ratio for f in self.above)
+        if self.below:
+            return True
+        return any(isinstance(factor, Sum) and factor.body.has_ratio for factor in self.above)
 
     def terms(self) -> Iterator[Term]:
         """Its distinct terms, at any depth."""
-        waiting, seen = list(reversed(self.above + self.below)), set()
+        waiting = list(reversed(self.above + self.below))
+        seen = set()
         while waiting:
             factor = waiting.pop()
-            if factor not in seen:
-                seen.add(factor)
-                if isinstance(factor, Term):
-                    yield factor
-                else:
-                    waiting += reversed(factor.body.above + factor.body.below)
+            if factor in seen:
+                continue
+            seen.add(factor)
+            if isinstance(factor, Term):
+                yield factor
+            else:
+                waiting += reversed(factor.body.above + factor.body.below)
 
     def __truediv__(self, other: Product) -> Product:
         return multiply([self, Product(other.below, other.above)])
@@ -157,65 +165,109 @@ def multiply(products: Iterable[Product]) -> Product:
     for product in products:
         powers.update(product.above)
         powers.subtract(product.below)
-    return Product(tuple(powers.elements()), tuple((-powers).elements()))
+    above = tuple(powers.elements())  # Only those with a positive power.
+    below = tuple((-powers).elements())
+    return Product(above, below)
 
 
-def _chain_rule(atom: Atom, holders: list[Multiplicand]) -> Term | None:
-    """The sum over a of P(a | C) P(B | a, C) is P(B | C)."""
-    if len(holders) == 2 and isinstance(holders[0], Term) and isinstance(holders[1], Term):
-        for first, second in (holders, holders[::-1]):
-            assert isinstance(first, Term) and isinstance(second, Term)
-            if first.heads == (atom,) and first.atoms == set(second.given):
-                return Term(second.heads, first.given)
+def _chain_rule(atom: Atom, one: Multiplicand, other: Multiplicand) -> Term | None:
+    """The sum over a of P(a | C) P(B | a, C) is P(B | C). None if the two factors have another form."""
+    if not isinstance(one, Term) or not isinstance(other, Term):
+        return None
+    for first, second in ((one, other), (other, one)):
+        if first.heads == (atom,) and first.leads_to(second):
+            return replace(second, given=first.given)
     return None
+
+
+class _Summation:
+    """A sum of a product, while it is simplified. Factors go by their numbers, because equal ones may recur."""
+
+    def __init__(self, over: Iterable[Atom], product: Product) -> None:
+        self.factors = dict(enumerate(product.above + product.below))
+        self.first_below = len(product.above)
+        # Each atom that is still to be summed, with the factors that mention it.
+        self.holders: dict[Atom, set[int]] = {atom: set() for atom in over}
+        for number, factor in self.factors.items():
+            for atom in factor.atoms:
+                if atom in self.holders:
+                    self.holders[atom].add(number)
+
+    def try_chain_rule(self, atom: Atom) -> None:
+        """Sum an atom away, if just two factors hold it and the chain rule merges them."""
+        if len(self.holders[atom]) != 2:
+            return
+        earlier, later = sorted(self.holders[atom])
+        if later >= self.first_below:
+            return
+        merged = _chain_rule(atom, self.factors[earlier], self.factors[later])
+        if merged is None:
+            return
+        del self.holders[atom]
+        self.factors[later] = merged
+        for other in self.factors.pop(earlier).atoms:
+            if other in self.holders:
+                self.holders[other].discard(earlier)
+                self.holders[other].add(later)
+
+    def independent_parts(self) -> Iterator[Product]:
+        """A sum for each group of factors that summed atoms tie together, and each other factor alone."""
+        groups = nx.utils.UnionFind(self.factors)
+        for numbers in self.holders.values():
+            groups.union(*numbers)
+        atoms_of: dict[int, list[Atom]] = defaultdict(list)
+        for atom, numbers in self.holders.items():
+            atoms_of[groups[min(numbers)]].append(atom)
+        members_of: dict[int, list[int]] = defaultdict(list)
+        for number in self.factors:
+            members_of[groups[number]].append(number)
+
+        for group, members in members_of.items():
+            part = self._product_of(members)
+            if group in atoms_of:
+                part = Product((Sum(tuple(atoms_of[group]), part),))
+            yield part
+
+    def _product_of(self, numbers: list[int]) -> Product:
+        above = []
+        below = []
+        for number in numbers:
+            if number < self.first_below:
+                above.append(self.factors[number])
+            else:
+                below.append(self.factors[number])
+        return Product(tuple(above), tuple(below))
 
 
 def sum_out(over: Iterable[Atom], product: Product) -> Product:
     """Sum over atoms, given in topological order. Each sum takes only the factors that it must."""
-    factors = dict(enumerate(product.above + product.below))
-    summed = dict.fromkeys(over)
-    holders: dict[Atom, set[int]] = defaultdict(set)
-    for number, factor in factors.items():
-        for atom in factor.atoms.intersection(summed):
-            holders[atom].add(number)
-    for atom in reversed(list(summed)):
-        numbers = sorted(holders[atom])
-        if numbers[-1] < len(product.above) and (merged := _chain_rule(atom, [factors[n] for n in numbers])):
-            for other in factors.pop(numbers[0]).atoms.intersection(summed):
-                holders[other].discard(numbers[0])
-                holders[other].add(numbers[1])
-            for other in merged.atoms.intersection(summed):
-                holders[other].add(numbers[1])
-            factors[numbers[1]] = merged
-            del summed[atom]
-    ties = nx.utils.UnionFind(factors)
-    for atom in summed:
-        ties.union(*holders[atom])
-    bound: dict[int, list[Atom]] = defaultdict(list)
-    for atom in summed:
-        bound[ties[min(holders[atom])]].append(atom)
-    groups: dict[int, tuple[list[Multiplicand], list[Multiplicand]]] = defaultdict(lambda: ([], []))
-    for number, factor in factors.items():
-        groups[ties[number]][number >= len(product.above)].append(factor)
-    parts = {leader: Product(tuple(above), tuple(below)) for leader, (above, below) in groups.items()}
-    return multiply(Product((Sum(tuple(bound[n]), part),)) if n in bound else part for n, part in parts.items())
+    summation = _Summation(over, product)
+    # Effects go before their causes, so that a whole chain collapses in one pass.
+    for atom in reversed(list(summation.holders)):
+        summation.try_chain_rule(atom)
+    return multiply(summation.independent_parts())
 
 
 def substitute(product: Product, names: Mapping[Atom, Atom]) -> Product:
     """Rename the atoms that no sum binds."""
+    # Nested ratios share their factors, so each is renamed only once.
     done: dict[tuple[int, frozenset[Atom]], Multiplicand] = {}
 
-    def in_factor(factor: Multiplicand, hidden: frozenset[Atom]) -> Multiplicand:
-        key = (id(factor), hidden & factor.atoms)
-        if key not in done:
-            if isinstance(factor, Term):
-                visible = {atom: names[atom] for atom in factor.atoms - hidden if atom in names}
-                done[key] = factor.renamed(visible)
-            else:
-                done[key] = Sum(factor.over, in_product(factor.body, hidden.union(factor.over)))
+    def in_factor(factor: Multiplicand, bound: frozenset[Atom]) -> Multiplicand:
+        key = (id(factor), bound & factor.atoms)
+        if key in done:
+            return done[key]
+        if isinstance(factor, Term):
+            unbound = {atom: names[atom] for atom in factor.atoms - bound if atom in names}
+            done[key] = factor.renamed(unbound)
+        else:
+            body = in_product(factor.body, bound.union(factor.over))
+            done[key] = Sum(factor.over, body)
         return done[key]
 
-    def in_product(part: Product, hidden: frozenset[Atom]) -> Product:
-        return Product(*(tuple(in_factor(f, hidden) for f in side) for side in (part.above, part.below)))
+    def in_product(part: Product, bound: frozenset[Atom]) -> Product:
+        above = tuple(in_factor(factor, bound) for factor in part.above)
+        below = tuple(in_factor(factor, bound) for factor in part.below)
+        return Product(above, below)
 
     return in_product(product, frozenset())

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections import ChainMap
-from collections.abc import Callable, Iterable, MutableMapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
 
-from causal_pp.identification.counterfactual_graph import FIXED, Pair
+from causal_pp.identification.counterfactual_graph import FIXED, Pair, Symbol
 from causal_pp.identification.expression import Atom, Multiplicand, Product, Sum, Term, variable_of
 from causal_pp.identification.syntax import quoted
 
@@ -22,14 +22,16 @@ _LATEX_SPECIALS = {sign: f"\\{sign}" for sign in "{}$&#_%"} | {
 
 def latex_text(text: str) -> str:
     """A user's name or label in math mode, where it stays text."""
-    if text.isascii() and (text.isdigit() or (len(text) == 1 and text.isalpha())):
+    is_one_letter = len(text) == 1 and text.isalpha()
+    if text.isascii() and (text.isdigit() or is_one_letter):
         return text
-    return r"\text{" + "".join(_LATEX_SPECIALS.get(sign, sign) for sign in text) + "}"
+    escaped = "".join(_LATEX_SPECIALS.get(sign, sign) for sign in text)
+    return r"\text{" + escaped + "}"
 
 
 @dataclass(frozen=True)
 class Style:
-    """The signs of one notation."""
+    """The signs of one notation. Those with braces are templates for `str.format`."""
 
     word: Callable[[str], str]
     given: str
@@ -39,46 +41,71 @@ class Style:
     brackets: str
     indicator: str
     remark: str
+    encloses_ratio: bool  # Whether a ratio's sides need brackets to show where they end.
 
 
-TEXT = Style(quoted, " | ", " ", "Σ_{{{}}} {}", "{} / {}", "[{}]", "1({} = {})", "{}, for any {}")
+TEXT = Style(
+    word=quoted,
+    given=" | ",
+    times=" ",
+    total="Σ_{{{}}} {}",
+    ratio="{} / {}",
+    brackets="[{}]",
+    indicator="1({} = {})",
+    remark="{}, for any {}",
+    encloses_ratio=True,
+)
 LATEX = Style(
-    *(latex_text, r" \mid ", r"\, ", r"\sum_{{{}}} {}", r"\frac{{{}}}{{{}}}"),
-    *(r"\left[{}\right]", r"\mathbb{{1}}({} = {})", r"{} \quad \text{{for any }} {}"),
+    word=latex_text,
+    given=r" \mid ",
+    times=r"\, ",
+    total=r"\sum_{{{}}} {}",
+    ratio=r"\frac{{{}}}{{{}}}",
+    brackets=r"\left[{}\right]",
+    indicator=r"\mathbb{{1}}({} = {})",
+    remark=r"{} \quad \text{{for any }} {}",
+    encloses_ratio=False,
 )
 
 
 def _joined(factors: Iterable[Multiplicand]) -> list[Multiplicand]:
     """Write P(A | C) P(B | A, C) as P(A, B | C). Sums go last, where they need no brackets."""
-    result: list[Multiplicand] = []
-    for factor in sorted(factors, key=lambda factor: isinstance(factor, Sum)):
-        last = result[-1] if result else None
-        if isinstance(factor, Term) and isinstance(last, Term) and last.given and last.atoms == set(factor.given):
-            result[-1] = Term(last.heads + factor.heads, last.given)
+    terms: list[Term] = []
+    sums: list[Sum] = []
+    for factor in factors:
+        if isinstance(factor, Sum):
+            sums.append(factor)
+        elif terms and terms[-1].given and terms[-1].leads_to(factor):
+            previous = terms.pop()
+            terms.append(replace(previous, heads=previous.heads + factor.heads))
         else:
-            result.append(factor)
-    return result
+            terms.append(factor)
+    return [*terms, *sums]
 
 
 class Printer:
-    """Names atoms as it goes. A second value of a variable gets a prime."""
+    """Names atoms as it goes. A second value of a variable gets a prime.
+
+    `outer` are the atoms that no sum binds. Each sum opens a scope for the names of its own.
+    """
 
     def __init__(self, style: Style, outer: Iterable[Atom]) -> None:
         self.style = style
         self.names: ChainMap[Atom, str] = ChainMap()
-        self.taken: ChainMap[str, int] = ChainMap()
+        self.next_primes: ChainMap[str, int] = ChainMap()
         for atom in outer:
-            self._introduce(atom, self.names)
+            self._introduce(atom)
 
-    def _introduce(self, atom: Atom, names: MutableMapping[Atom, str]) -> None:
+    def _introduce(self, atom: Atom) -> None:
         variable = variable_of(atom)
-        primes = self.taken.get(variable, 0)
-        if not isinstance(atom, str) and atom.kind == FIXED:
-            names[atom] = f"{self.style.word(variable)}={self.style.word(atom.tag)}"
-            self.taken[variable] = max(primes, 1)
+        word = self.style.word(variable)
+        primes = self.next_primes.get(variable, 0)
+        if isinstance(atom, Symbol) and atom.kind == FIXED:
+            self.names[atom] = f"{word}={self.style.word(atom.tag)}"
+            self.next_primes[variable] = max(primes, 1)
         else:
-            names[atom] = self.style.word(variable) + "'" * primes
-            self.taken[variable] = primes + 1
+            self.names[atom] = word + "'" * primes
+            self.next_primes[variable] = primes + 1
 
     def atoms(self, atoms: Iterable[Atom]) -> str:
         """A list of atoms."""
@@ -86,33 +113,52 @@ class Printer:
 
     def indicator(self, pair: Pair) -> str:
         """The indicator that two values are equal."""
-        a, b = (self.style.word(s.tag) if s.kind == FIXED else self.names[s] for s in pair)
-        return self.style.indicator.format(a, b)
+        value, target = pair
+        return self.style.indicator.format(self._label_or_name(value), self._label_or_name(target))
 
-    def _factor(self, factor: Multiplicand) -> str:
-        if isinstance(factor, Term):
-            given = self.style.given + self.atoms(factor.given) if factor.given else ""
-            return f"P({self.atoms(factor.heads)}{given})"
-        self.names, self.taken = self.names.new_child(), self.taken.new_child()
-        for atom in factor.over:
-            self._introduce(atom, self.names)
-        text = self.style.total.format(self.atoms(factor.over), self.product(factor.body))
-        self.names, self.taken = self.names.parents, self.taken.parents
+    def _label_or_name(self, symbol: Symbol) -> str:
+        if symbol.kind == FIXED:
+            return self.style.word(symbol.tag)
+        return self.names[symbol]
+
+    def _term(self, term: Term) -> str:
+        inside = self.atoms(term.heads)
+        if term.given:
+            inside += self.style.given + self.atoms(term.given)
+        return f"P({inside})"
+
+    def _sum(self, total: Sum) -> str:
+        self.names = self.names.new_child()
+        self.next_primes = self.next_primes.new_child()
+        for atom in total.over:
+            self._introduce(atom)
+        text = self.style.total.format(self.atoms(total.over), self.product(total.body))
+        self.names = self.names.parents
+        self.next_primes = self.next_primes.parents
         return text
 
     def _side(self, factors: Iterable[Multiplicand], enclosed: bool) -> str:
         joined = _joined(factors)
-        texts = [self._factor(factor) for factor in joined]
-        for place, factor in enumerate(joined[:-1]):
-            if isinstance(factor, Sum):
-                texts[place] = self.style.brackets.format(texts[place])
-        text = self.style.times.join(texts) or "1"
-        is_single = len(joined) < 2 and not any(isinstance(factor, Sum) for factor in joined)
-        return self.style.brackets.format(text) if enclosed and not is_single else text
+        if not joined:
+            return "1"
+        texts = []
+        for place, factor in enumerate(joined, start=1):
+            if isinstance(factor, Term):
+                texts.append(self._term(factor))
+            elif place == len(joined):
+                texts.append(self._sum(factor))
+            else:  # Without brackets, the sum would seem to cover the factors after it.
+                texts.append(self.style.brackets.format(self._sum(factor)))
+        text = self.style.times.join(texts)
+        is_one_term = len(joined) == 1 and isinstance(joined[0], Term)
+        if enclosed and not is_one_term:
+            return self.style.brackets.format(text)
+        return text
 
     def product(self, product: Product) -> str:
         """A whole product."""
         if not product.below:
             return self._side(product.above, enclosed=False)
-        sides = (self._side(side, enclosed=self.style is TEXT) for side in (product.above, product.below))
-        return self.style.ratio.format(*sides)
+        above = self._side(product.above, enclosed=self.style.encloses_ratio)
+        below = self._side(product.below, enclosed=self.style.encloses_ratio)
+        return self.style.ratio.format(above, below)
