@@ -27,10 +27,11 @@ def variable_of(atom: Atom) -> str:
 
 @dataclass(frozen=True)
 class Term:
-    """P(heads | given)."""
+    """P(heads | given), in the distribution of one study. Study 0 is the observational one."""
 
     heads: tuple[Atom, ...]
     given: tuple[Atom, ...] = ()
+    study: int = 0
 
     @cached_property
     def atoms(self) -> frozenset[Atom]:
@@ -48,8 +49,8 @@ class Term:
         return tuple(map(variable_of, self.given + self.heads))
 
     def leads_to(self, other: Term) -> bool:
-        """Whether this is P(A | C) and the other is P(B | A, C), as in the chain rule."""
-        return self.atoms == set(other.given)
+        """Whether this is P(A | C) and the other is P(B | A, C) of the same study, as in the chain rule."""
+        return self.study == other.study and self.atoms == set(other.given)
 
     def renamed(self, names: Mapping[Atom, Atom]) -> Term:
         """The same term, with other names for some atoms."""

@@ -68,6 +68,16 @@ LATEX = Style(
 )
 
 
+def _distribution(study: int) -> str:
+    """P for the observational study, and P_1, P_2 and so on for the others."""
+    if study == 0:
+        return "P"
+    digits = str(study)
+    if len(digits) == 1:
+        return f"P_{digits}"
+    return f"P_{{{digits}}}"  # LaTeX lowers only one character without braces.
+
+
 def _joined(factors: Iterable[Multiplicand]) -> list[Multiplicand]:
     """Write P(A | C) P(B | A, C) as P(A, B | C). Sums go last, where they need no brackets."""
     terms: list[Term] = []
@@ -125,7 +135,7 @@ class Printer:
         inside = self.atoms(term.heads)
         if term.given:
             inside += self.style.given + self.atoms(term.given)
-        return f"P({inside})"
+        return f"{_distribution(term.study)}({inside})"
 
     def _sum(self, total: Sum) -> str:
         self.names = self.names.new_child()
