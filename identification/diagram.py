@@ -22,7 +22,9 @@ ROLES = ("latent", "exposure", "outcome", "adjusted", "selected")
 
 def as_names(names: Names) -> tuple[str, ...]:
     """One name, or several, without repeats."""
-    return (names,) if isinstance(names, str) else tuple(dict.fromkeys(map(str, names)))
+    if isinstance(names, str):
+        return (names,)
+    return tuple(dict.fromkeys(map(str, names)))
 
 
 @dataclass
@@ -38,16 +40,22 @@ class Declarations:
 class CausalDiagram:
     """A checked diagram: its nodes, edges and roles, and the graphs that the algorithms work on."""
 
-    def __init__(self, found: Declarations) -> None:
-        hidden_causes: dict[frozenset[str], Edge] = {}
-        for edge in found.bidirected:
-            hidden_causes.setdefault(frozenset(edge), edge)
-        self.directed = tuple(dict.fromkeys(found.directed))
-        self.bidirected = tuple(hidden_causes.values())
-        self.nodes = as_names(itertools.chain(found.nodes, *self.directed, *self.bidirected))
+    def __init__(self, declared: Declarations) -> None:
+        # X <-> Y and Y <-> X are one edge, which keeps its first spelling.
+        bidirected: dict[frozenset[str], Edge] = {}
+        for edge in declared.bidirected:
+            bidirected.setdefault(frozenset(edge), edge)
+        self.directed = tuple(dict.fromkeys(declared.directed))
+        self.bidirected = tuple(bidirected.values())
+        self.nodes = as_names(itertools.chain(declared.nodes, *self.directed, *self.bidirected))
         self._known = frozenset(self.nodes)
-        self.roles = {role: self._require(found.roles[role]) for role in ROLES}
-        self.latent, self.exposure, self.outcome, self.adjusted, self.selected = self.roles.values()
+
+        self.roles = {role: self._require(declared.roles[role]) for role in ROLES}
+        self.latent = self.roles["latent"]
+        self.exposure = self.roles["exposure"]
+        self.outcome = self.roles["outcome"]
+        self.adjusted = self.roles["adjusted"]
+        self.selected = self.roles["selected"]
         self.observed = tuple(node for node in self.nodes if node not in self.latent)
         self._check()
 
@@ -59,9 +67,10 @@ class CausalDiagram:
                 raise CausalError(f"The edge {a} <-> {b} joins a node to itself. Remove it.")
         graph = nx.DiGraph(self.directed)
         if not nx.is_directed_acyclic_graph(graph):
-            cycle = [a for a, _ in nx.find_cycle(graph)]
+            cycle = [cause for cause, _ in nx.find_cycle(graph)]
+            cycle.append(cycle[0])
             raise CausalError(
-                f"The diagram has the cycle {' -> '.join([*cycle, cycle[0]])}. "
+                f"The diagram has the cycle {' -> '.join(cycle)}. "
                 "Remove one of these edges, or give each time point its own variable."
             )
 
@@ -92,17 +101,17 @@ class CausalDiagram:
         """A latent for each maximal clique of bidirected edges, with its children."""
         place = {node: number for number, node in enumerate(self.nodes)}
         numbered = nx.Graph((place[a], place[b]) for a, b in self.bidirected)
-        cliques = sorted(map(sorted, itertools.islice(nx.find_cliques(numbered), limits.CLIQUES + 1)))
+        cliques = list(itertools.islice(nx.find_cliques(numbered), limits.CLIQUES + 1))
         if len(cliques) > limits.CLIQUES:
             raise TooLargeError(f"The <-> edges form over {limits.CLIQUES:,} cliques. Declare the latents by name.")
-        found: dict[str, tuple[str, ...]] = {}
-        for clique in cliques:
+        confounders: dict[str, tuple[str, ...]] = {}
+        for clique in sorted(map(sorted, cliques)):
             children = tuple(self.nodes[number] for number in clique)
-            name = "_".join(["U", *children[:4]])
-            while name in found or name in self._known:
+            name = "U_" + "_".join(children[: limits.CHILDREN_IN_A_NAME])
+            while name in confounders or name in self._known:
                 name += "_"
-            found[name] = children
-        return found
+            confounders[name] = children
+        return confounders
 
     @cached_property
     def hidden(self) -> frozenset[str]:
@@ -112,10 +121,14 @@ class CausalDiagram:
     @cached_property
     def full_graph(self) -> Graph:
         """The directed graph with every latent as a node. Parents stand in the order of their edges."""
+        edges = list(self.directed)
+        for latent, children in self.confounders.items():
+            edges += [(latent, child) for child in children]
         parents: dict[str, list[str]] = {node: [] for node in (*self.confounders, *self.nodes)}
-        edges = [*self.directed, *((u, child) for u, children in self.confounders.items() for child in children)]
         for parent, child in edges:
             parents[child].append(parent)
+
+        # Where the edges leave the order open, it is that of the declarations.
         graph = nx.DiGraph(edges)
         graph.add_nodes_from(parents)
         place = {node: number for number, node in enumerate(parents)}
@@ -131,15 +144,34 @@ class CausalDiagram:
         return self.full_graph.ordered(self._known.intersection(nodes))
 
     def parents(self, node: str) -> tuple[str, ...]:
-        """A node's declared parents, in the order of their edges."""
-        return tuple(p for p in self.full_graph.parents[self._require(node)[0]] if p in self._known)
+        """A node's declared parents, in the order of their edges.
+
+        Parameters
+        ----------
+        node
+            The node's name.
+        """
+        name = self._require(node)[0]
+        return tuple(parent for parent in self.full_graph.parents[name] if parent in self._known)
 
     def ancestors(self, nodes: Names) -> tuple[str, ...]:
-        """The nodes and all their causes, in topological order."""
+        """The nodes and all their causes, in topological order.
+
+        Parameters
+        ----------
+        nodes
+            One name, or several.
+        """
         return self._in_order(self.full_graph.ancestors(self._require(nodes)))
 
     def descendants(self, nodes: Names) -> tuple[str, ...]:
-        """The nodes and all their effects, in topological order."""
+        """The nodes and all their effects, in topological order.
+
+        Parameters
+        ----------
+        nodes
+            One name, or several.
+        """
         return self._in_order(self.full_graph.descendants(self._require(nodes)))
 
     def districts(self) -> list[tuple[str, ...]]:
@@ -147,27 +179,72 @@ class CausalDiagram:
         return self.graph.districts(self.observed)
 
     def m_separated(self, x: Names, y: Names, given: Names = ()) -> bool:
-        """Whether the diagram implies that x and y are independent, given these variables."""
-        return criteria.separated(self.full_graph, *self._disjoint(x, y, given))
+        """Whether the diagram implies that x and y are independent, given these variables.
+
+        Parameters
+        ----------
+        x, y
+            Each is one name, or several.
+        given
+            The variables that are conditioned on. The three sets must not overlap.
+        """
+        first, second, conditions = self._disjoint(x, y, given)
+        return criteria.separated(self.full_graph, first, second, conditions)
 
     def is_back_door_set(self, treatment: Names, outcome: Names, adjustment: Names) -> bool:
-        """Whether these variables are observed and meet the back-door criterion."""
+        """Whether these variables are observed and meet the back-door criterion.
+
+        Parameters
+        ----------
+        treatment
+            The variable that is set, or several.
+        outcome
+            The variable that responds, or several.
+        adjustment
+            The variables to adjust for, which may be none.
+        """
         x, y, z = self._disjoint(treatment, outcome, adjustment)
-        return not z & self.hidden and criteria.is_back_door(self.full_graph, x, y, z)
+        return z.isdisjoint(self.hidden) and criteria.is_back_door(self.full_graph, x, y, z)
 
     def back_door_set(self, treatment: Names, outcome: Names) -> tuple[str, ...] | None:
-        """A minimal back-door set, which may be empty, or None if there is none."""
+        """A minimal back-door set, which may be empty, or None if there is none.
+
+        Parameters
+        ----------
+        treatment
+            The variable that is set, or several.
+        outcome
+            The variable that responds, or several.
+        """
         x, y = self._disjoint(treatment, outcome)
         found = criteria.find_back_door(self.full_graph, x, y, self.observed)
         return None if found is None else self._in_order(found)
 
     def is_front_door_set(self, treatment: Names, outcome: Names, mediators: Names) -> bool:
-        """Whether these variables are observed and meet the front-door criterion."""
+        """Whether these variables are observed and meet the front-door criterion.
+
+        Parameters
+        ----------
+        treatment
+            The variable that is set, or several.
+        outcome
+            The variable that responds, or several.
+        mediators
+            The variables that should carry all of the effect.
+        """
         x, y, z = self._disjoint(treatment, outcome, mediators)
-        return not z & self.hidden and criteria.is_front_door(self.full_graph, x, y, z)
+        return z.isdisjoint(self.hidden) and criteria.is_front_door(self.full_graph, x, y, z)
 
     def front_door_set(self, treatment: Names, outcome: Names) -> tuple[str, ...] | None:
-        """A front-door set with no removable member, or None if there is none."""
+        """A front-door set with no removable member, or None if there is none.
+
+        Parameters
+        ----------
+        treatment
+            The variable that is set, or several.
+        outcome
+            The variable that responds, or several.
+        """
         x, y = self._disjoint(treatment, outcome)
         found = criteria.find_front_door(self.full_graph, x, y, self.observed)
         return None if found is None else self._in_order(found)
@@ -175,16 +252,30 @@ class CausalDiagram:
     def rule_applies(self, rule: int, outcome: Names, changed: Names, *, do: Names = (), given: Names = ()) -> bool:
         """Whether a rule of the do-calculus applies to `changed` in P(outcome | do(do), changed, given).
 
-        Rule 1 drops it as an observation, rule 2 exchanges its action for its observation, and
-        rule 3 drops it as an action.
+        Parameters
+        ----------
+        rule
+            1 drops an observation, 2 exchanges an action for an observation, and 3 drops an action.
+        outcome
+            The variables whose distribution must stay the same.
+        changed
+            The variables that the rule drops or exchanges.
+        do
+            The variables that are set on both sides of the rule.
+        given
+            The variables that are observed on both sides of the rule.
         """
         require_choice("rule", rule, (1, 2, 3))
-        return criteria.rule_applies(self.full_graph, rule, *self._disjoint(outcome, changed, do, given))
+        y, z, x, w = self._disjoint(outcome, changed, do, given)
+        return criteria.rule_applies(self.full_graph, rule, y, z, x, w)
 
     @cached_property
     def _identity(self) -> tuple[frozenset[Any], ...]:
-        edges = frozenset(self.directed), frozenset(map(frozenset, self.bidirected))
-        return (self._known, *edges, *map(frozenset, self.roles.values()))
+        """What equal diagrams share, in whatever order they were declared."""
+        directed = frozenset(self.directed)
+        bidirected = frozenset(map(frozenset, self.bidirected))
+        roles = [frozenset(names) for names in self.roles.values()]
+        return (self._known, directed, bidirected, *roles)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, CausalDiagram) and self._identity == other._identity
@@ -193,5 +284,6 @@ class CausalDiagram:
         return hash(self._identity)
 
     def __repr__(self) -> str:
-        edges = [f"{a} -> {b}" for a, b in self.directed] + [f"{a} <-> {b}" for a, b in self.bidirected]
+        edges = [f"{a} -> {b}" for a, b in self.directed]
+        edges += [f"{a} <-> {b}" for a, b in self.bidirected]
         return f"<Diagram of {len(self.observed)} observed and {len(self.latent)} latent: {listing(edges)}>"

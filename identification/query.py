@@ -8,6 +8,9 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Any
 
+from lark import Token
+
+from causal_pp.identification import tuning
 from causal_pp.identification.actions import (
     Action,
     Hold,
@@ -29,11 +32,11 @@ mean: "E" "[" _inside "]" | "E" "(" _inside ")"
 _inside: outcomes ("|" _given ("," _given)*)?
 outcomes: event ("," event)*
 _given: event | do
-do: _DO _settings ")"
+do: _DO _actions ")"
 event: _name world? (_EQUALS _label)?
-world: "[" _settings "]"
-_settings: setting ("," setting)*
-setting: _name (_EQUALS _label world?)?
+world: "[" _actions "]"
+_actions: action ("," action)*
+action: _name (_EQUALS _label world?)?
 _name: BARE | QUOTED
 _label: LABEL | QUOTED
 _DO.2: /do\s*\(/i
@@ -88,7 +91,10 @@ class Probability:
         worlds = [event.world for event in self.outcomes]
         worlds.append(self.do)
         worlds += [event.world for event in self.conditions]
-        return [action for world in worlds for action in all_actions(world)]
+        actions: list[Action] = []
+        for world in worlds:
+            actions += all_actions(world)
+        return actions
 
     @property
     def counterfactual(self) -> bool:
@@ -125,7 +131,9 @@ class Probability:
         def in_events(events: tuple[Event, ...]) -> tuple[Event, ...]:
             return tuple(Event(event.variable, label_of(event), in_world(event.world)) for event in events)
 
-        return Probability(in_events(self.outcomes), in_events(self.conditions), in_world(self.do), self.mean)
+        outcomes = in_events(self.outcomes)
+        conditions = in_events(self.conditions)
+        return Probability(outcomes, conditions, in_world(self.do), self.mean)
 
     def at(self, cell: Mapping[str, str]) -> Probability:
         """One cell of the table: the axes that `cell` names take its labels."""
@@ -138,30 +146,48 @@ class Probability:
         return self.with_labels(label_in_cell)
 
     def __str__(self) -> str:
-        given = [f"do({', '.join(map(str, self.do))})"] if self.do else []
+        given = []
+        if self.do:
+            given.append(f"do({', '.join(map(str, self.do))})")
         given += map(str, self.conditions)
-        inside = ", ".join(map(str, self.outcomes)) + (f" | {', '.join(given)}" if given else "")
+        inside = ", ".join(map(str, self.outcomes))
+        if given:
+            inside += " | " + ", ".join(given)
         return f"E[{inside}]" if self.mean else f"P({inside})"
 
 
-def _check(term: Probability) -> None:
-    if term.mean and (len(term.outcomes) != 1 or term.outcomes[0].label is not None):
-        raise CausalError(f"{term} must name one variable without a value, as in E[Y | do(X)].")
-    worlds = [term.do, *(e.world for e in term.events), *(a.world for a in term.actions if isinstance(a, TakeFrom))]
+def _check_actions(term: Probability) -> None:
+    worlds = [term.do]
+    worlds += [event.world for event in term.events]
+    worlds += [action.world for action in term.actions if isinstance(action, TakeFrom)]
     for world in worlds:
-        for variable, uses in Counter(setting.variable for setting in world).items():
+        for variable, uses in Counter(action.variable for action in world).items():
             if uses > 1:
                 raise CausalError(f"{term} sets {variable} twice in one world. Set it once.")
-    treated = {setting.variable for setting in term.do}
+
+
+def _check_events(term: Probability) -> None:
+    treated = {action.variable for action in term.do}
     for event in term.events:
         if event.variable in treated and not event.world:
             raise CausalError(
                 f"{term} both sets and observes {event.variable}. To condition on its natural value, "
                 f"give the outcome a world of its own, as in P(Y[{event.variable}=1] | {event.variable}=0)."
             )
-    for (variable, _), uses in Counter((event.variable, event.world) for event in term.events).items():
-        if uses > 1 and not term.counterfactual:
-            raise CausalError(f"{term} names {variable} twice. Name it once.")
+    if not term.counterfactual:
+        for variable, uses in Counter(event.variable for event in term.events).items():
+            if uses > 1:
+                raise CausalError(f"{term} names {variable} twice. Name it once.")
+
+
+def _checked(term: object) -> Probability:
+    if not isinstance(term, Probability):
+        raise CausalError(f"A query is text, such as 'P(Y | do(X))', not {term!r}.")
+    if term.mean and (len(term.outcomes) != 1 or term.outcomes[0].label is not None):
+        raise CausalError(f"{term} must name one variable without a value, as in E[Y | do(X)].")
+    _check_actions(term)
+    _check_events(term)
+    return term
 
 
 @dataclass(frozen=True, init=False)
@@ -169,44 +195,64 @@ class Query:
     """A causal question, parsed from text such as ``"P(Y | do(X))"``.
 
     It has one term, or two with the operator ``-`` or ``/`` between them.
+
+    Parameters
+    ----------
+    terms
+        The query's text, or another `Query`, or one or two of the `terms` of other queries.
+    operator
+        ``"-"`` or ``"/"``, between two such terms. Text brings its own.
     """
 
     terms: tuple[Probability, ...]
     operator: str | None
 
     def __init__(self, *terms: str | Query | Probability, operator: str | None = None) -> None:
-        if len(terms) == 1 and isinstance(terms[0], str | Query):
-            parsed = _parse(terms[0]) if isinstance(terms[0], str) else terms[0]
-            terms, operator = parsed.terms, parsed.operator
-        else:
-            for term in terms:
-                if not isinstance(term, Probability):
-                    raise CausalError(f"A query is text, such as 'P(Y | do(X))', not {term!r}.")
-                _check(term)
+        match terms:
+            case [str(text)]:
+                parsed = _parse(text)
+                terms = parsed.terms
+                operator = parsed.operator
+            case [Query() as other]:
+                terms = other.terms
+                operator = other.operator
+            case _:
+                terms = tuple(map(_checked, terms))
         object.__setattr__(self, "terms", terms)
         object.__setattr__(self, "operator", operator)
 
     @cached_property
     def axes(self) -> dict[str, str]:
         """The answer's axes, each with its variable: free treatments, conditions, then outcomes."""
-        ranked = [
-            (0 if isinstance(part, LeaveFree) else 2 if part in term.outcomes else 1, name, part.variable)
-            for term in self.terms
-            for part, name in term.axes.items()
-            if not (term.mean and part in term.outcomes)
-        ]
-        return {name: variable for _, name, variable in sorted(ranked, key=lambda entry: entry[0])}
+        treatments = {}
+        conditions = {}
+        outcomes = {}
+        for term in self.terms:
+            for part, axis in term.axes.items():
+                if isinstance(part, LeaveFree):
+                    treatments[axis] = part.variable
+                elif part not in term.outcomes:
+                    conditions[axis] = part.variable
+                elif not term.mean:  # A mean sums its outcome's axis away.
+                    outcomes[axis] = part.variable
+        return treatments | conditions | outcomes
 
     @property
     def variables(self) -> tuple[str, ...]:
         """Every variable that the query names."""
-        treated = [setting.variable for term in self.terms for setting in term.actions]
-        return tuple(dict.fromkeys(treated + [event.variable for term in self.terms for event in term.events]))
+        names = []
+        for term in self.terms:
+            names += [action.variable for action in term.actions]
+        for term in self.terms:
+            names += [event.variable for event in term.events]
+        return tuple(dict.fromkeys(names))
 
     def map(self, change: Callable[[Probability], Probability]) -> Query:
         """The query with each term changed."""
         terms = tuple(map(change, self.terms))
-        return self if terms == self.terms else Query(*terms, operator=self.operator)
+        if terms == self.terms:
+            return self
+        return Query(*terms, operator=self.operator)
 
     def combine(self, values: Sequence[Any]) -> Any:
         """The query's value, from its terms' arrays."""
@@ -214,8 +260,11 @@ class Query:
             return values[0]
         import numpy as np
 
+        left, right = values
         with np.errstate(divide="ignore", invalid="ignore"):
-            return np.subtract(*values) if self.operator == "-" else np.divide(*values)
+            if self.operator == "-":
+                return np.subtract(left, right)
+            return np.divide(left, right)
 
     def require_variables(self, known: Collection[str], hidden: Collection[str] = ()) -> None:
         """Refuse a name that is hidden or unknown."""
@@ -232,38 +281,52 @@ class Query:
         return f"Query({str(self)!r})"
 
 
-def _action(tree: Any) -> Action:
-    name, *rest = tree.children
-    if len(rest) < 2:
-        return hold_or_leave_free(unquoted(name), unquoted(rest[0]) if rest else None)
-    if unquoted(rest[0]) != unquoted(name):
+def _read_action(tree: Any) -> Action:
+    match tree.children:
+        case [name]:
+            return LeaveFree(unquoted(name))
+        case [name, label]:
+            return Hold(unquoted(name), unquoted(label))
+    name, source, world = tree.children
+    if unquoted(source) != unquoted(name):
         raise CausalError(
-            f"{name} can be set to its own value in another world, as in {name}={name}[X=0], not to {rest[0]}'s."
+            f"{name} can be set to its own value in another world, as in {name}={name}[X=0], not to {source}'s."
         )
-    return TakeFrom(unquoted(name), tuple(map(_action, rest[1].children)))
+    return TakeFrom(unquoted(name), tuple(map(_read_action, world.children)))
 
 
-def _event(tree: Any) -> Event:
-    name, *rest = tree.children
-    world = tuple(map(_action, rest.pop(0).children)) if rest and not isinstance(rest[0], str) else ()
-    return Event(unquoted(name), unquoted(rest[0]) if rest else None, world)
+def _read_event(tree: Any) -> Event:
+    name, *details = tree.children
+    label = None
+    world: World = ()
+    for detail in details:
+        if isinstance(detail, Token):
+            label = unquoted(detail)
+        else:
+            world = tuple(map(_read_action, detail.children))
+    return Event(unquoted(name), label, world)
 
 
-def _term(tree: Any) -> Probability:
-    outcomes, *given = tree.children
-    return Probability(
-        tuple(map(_event, outcomes.children)),
-        tuple(_event(part) for part in given if part.data == "event"),
-        tuple(_action(setting) for part in given if part.data == "do" for setting in part.children),
-        mean=tree.data == "mean",
-    )
+def _read_term(tree: Any) -> Probability:
+    before_bar, *after_bar = tree.children
+    outcomes = tuple(map(_read_event, before_bar.children))
+    conditions = tuple(_read_event(part) for part in after_bar if part.data == "event")
+    do: list[Action] = []
+    for part in after_bar:
+        if part.data == "do":
+            do += map(_read_action, part.children)
+    return Probability(outcomes, conditions, tuple(do), mean=tree.data == "mean")
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=tuning.PARSED_QUERIES_KEPT)
 def _parse(text: str) -> Query:
-    parts = parse(_GRAMMAR, text, "query", _HINT).children
-    operator = None if len(parts) == 1 else "/" if parts[1] == "/" else "-"
+    tree = parse(_GRAMMAR, text, "query", _HINT)
     try:
-        return Query(*map(_term, parts[::2]), operator=operator)
+        match tree.children:
+            case [only]:
+                return Query(_read_term(only))
+        left, sign, right = tree.children
+        operator = "/" if sign == "/" else "-"  # The grammar has two minus signs.
+        return Query(_read_term(left), _read_term(right), operator=operator)
     except RecursionError:
         raise CausalError("The query nests its worlds too deeply.") from None

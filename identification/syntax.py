@@ -5,8 +5,9 @@ from __future__ import annotations
 import re
 from functools import lru_cache
 
-from lark import Lark, Token, Tree, UnexpectedInput
+from lark import Lark, Token, Tree, UnexpectedInput, UnexpectedToken
 
+from causal_pp.identification import limits
 from causal_pp.inference.errors import CausalError
 
 # Every non-ASCII character but spaces and arrows, because \w leaves out combining marks.
@@ -26,7 +27,8 @@ def unquoted(token: Token) -> str:
     """The text that a bare or quoted token stands for."""
     if token.type != "QUOTED":
         return str(token)
-    return re.sub(r"""\\(["'\\])""", r"\1", token[1:-1].replace("\\\n", ""))
+    inside = token[1:-1].replace("\\\n", "")  # A backslash continues a line.
+    return re.sub(r"""\\(["'\\])""", r"\1", inside)
 
 
 @lru_cache
@@ -34,19 +36,27 @@ def _parser(grammar: str) -> Lark:
     return Lark(grammar, parser="lalr", maybe_placeholders=False)
 
 
+def _describe(error: UnexpectedInput, text: str) -> str:
+    """What went wrong and where, with the line quoted and the place marked."""
+    lines = text.splitlines() or [""]
+    if isinstance(error, UnexpectedToken) and error.token.type == "$END":
+        problem = "ends too early"
+        line_number = len(lines)
+        column = len(lines[-1]) + 1
+    else:
+        problem = "has a syntax error"
+        line_number = min(max(error.line, 1), len(lines))
+        column = max(error.column, 1)
+    start = max(column - limits.CHARACTERS_BEFORE_AN_ERROR, 0)
+    stop = column + limits.CHARACTERS_AFTER_AN_ERROR
+    excerpt = lines[line_number - 1][start:stop].expandtabs(1)
+    mark = " " * (column - 1 - start) + "^"
+    return f"{problem} at line {line_number}, column {column}:\n    {excerpt}\n    {mark}"
+
+
 def parse(grammar: str, text: str, what: str, hint: str) -> Tree[Token]:
-    """Parse text, or refuse it with the line and the place."""
+    """Parse text, or refuse it with the line and the place. `what` names the text, and `hint` ends the message."""
     try:
         return _parser(grammar).parse(text)
     except UnexpectedInput as error:
-        lines = text.splitlines() or [""]
-        ended = getattr(getattr(error, "token", None), "type", "") == "$END"
-        number = len(lines) if ended else min(max(error.line, 1), len(lines))
-        column = len(lines[number - 1]) + 1 if ended else max(error.column, 1)
-        start = max(column - 60, 0)
-        shown = lines[number - 1][start : column + 40].expandtabs(1)
-        problem = "ends too early" if ended else "has a syntax error"
-        raise CausalError(
-            f"The {what} {problem} at line {number}, column {column}:\n"
-            f"    {shown}\n    {' ' * (column - 1 - start)}^\n{hint}"
-        ) from None
+        raise CausalError(f"The {what} {_describe(error, text)}\n{hint}") from None
