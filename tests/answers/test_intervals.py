@@ -85,3 +85,98 @@ def test_the_terms_of_a_difference_share_their_draws(estimator):
 def test_the_plug_in_resamples_rows_that_are_all_distinct():
     rows = pd.DataFrame({"Y": np.arange(80)})
     assert_close_ends(cp.plug_in("Y", rows, "E[Y]"), stats.norm.interval(0.95, 39.5, stats.sem(rows["Y"])))
+
+
+RATIO = "P(Y=1 | do(X=1)) / P(Y=1 | do(X=0))"
+DIFFERENCE = "P(Y=1 | do(X=1)) - P(Y=1 | do(X=0))"
+BACK_DOOR = "Z -> X -> Y; Z -> Y"
+
+
+@each_estimator
+@pytest.mark.parametrize(("treated", "untreated"), [(0, 5), (1, 5), (5, 0), (5, 1), (2, 3), (0, 0), (3, 400)])
+def test_a_ratio_of_few_events_lies_between_jeffreys_and_the_exact_interval(estimator, treated, untreated):
+    rows = table("XY", [10_000 - untreated, untreated, 10_000 - treated, treated])
+    answer = estimator("X -> Y", rows, RATIO, weights="count")
+    assert not answer.value < answer.lower
+    assert not answer.value > answer.upper
+
+    # Given all the events, the treated arm's share of them is a binomial proportion.
+    lower, upper = 1 - 1 / (1 + np.array([answer.lower, answer.upper]))
+    jeffreys = stats.beta(treated + 0.5, untreated + 0.5)
+    assert jeffreys.cdf(lower) < 0.04
+    assert jeffreys.sf(upper) < 0.04
+    if treated and untreated:
+        assert stats.beta(treated, untreated + 1).cdf(lower) > 0.01
+        assert stats.beta(treated + 1, untreated).sf(upper) > 0.01
+
+
+def never_treated(share, risk, rows=1_000_000):
+    """X has no effect, and those with Z=1 are never treated."""
+    arms = np.array([(1 - share) / 2, (1 - share) / 2, share, 0])
+    return table("ZXY", np.outer(rows * arms, [1 - risk, risk]).round().astype(int).ravel())
+
+
+@each_estimator
+@pytest.mark.parametrize("share", [0.002, 0.04])
+def test_a_small_unseen_share_widens_the_interval_by_what_it_could_do(estimator, share):
+    rows = never_treated(share, risk=0.3)
+    for query, untreated in [("P(Y=1 | do(X=1))", 0), (DIFFERENCE, 0.3)]:
+        answer = estimator(BACK_DOOR, rows, query, weights="count")
+        assert not answer.unsupported
+        # Either bound is itself uncertain, by a standard error of 0.0006.
+        assert answer.lower < (1 - share) * 0.3 - untreated - 0.001
+        assert answer.upper > (1 - share) * 0.3 + share - untreated + 0.001
+        assert answer.upper - answer.lower < 2.3 * share + 0.004
+
+
+@each_estimator
+@pytest.mark.parametrize("query", [DIFFERENCE, RATIO])
+def test_a_trace_of_unseen_weight_hardly_widens_a_contrast(estimator, query):
+    whole, gappy = (estimator(BACK_DOOR, never_treated(u, 0.3, 20_000), query, weights="count") for u in (0, 0.0002))
+    assert gappy.unseen > 0
+    assert gappy.upper - gappy.lower == pytest.approx(whole.upper - whole.lower, rel=0.2)
+
+
+@each_estimator
+@pytest.mark.parametrize(("risk", "swamped"), [(0.001, True), (0.3, False)])
+def test_a_ratio_is_unsupported_where_the_unseen_weight_swamps_a_term(estimator, risk, swamped):
+    answer = estimator(BACK_DOOR, never_treated(0.04, risk), RATIO, weights="count")
+    assert answer.unsupported == swamped
+    assert answer.lower < 0.96
+    assert answer.upper > 0.96 + 0.04 / risk
+
+
+ALWAYS_ZERO = pd.DataFrame({"X": [0, 1] * 4, "Y": 0})
+MEAN_EFFECT = "E[Y | do(X=1)] - E[Y | do(X=0)]"
+
+
+@each_estimator
+@pytest.mark.parametrize(
+    ("query", "ends"),
+    [
+        (MEAN_EFFECT, (-np.inf, np.inf)),
+        ("E[Y | do(X=1)] / E[Y | do(X=0)]", (-np.inf, np.inf)),
+        ("P(Y=0 | do(X=1))", (0, 1)),
+        ("P(Y=0 | do(X=1)) - P(Y=0 | do(X=0))", (-1, 1)),
+    ],
+)
+def test_an_outcome_with_one_state_in_the_rows_is_unsupported(estimator, query, ends):
+    answer = estimator("X -> Y", ALWAYS_ZERO, query)
+    assert answer.unsupported
+    assert (answer.lower, answer.upper) == pytest.approx(ends)
+    assert str(answer).count("states={'Y'") == 1
+
+
+@each_estimator
+def test_declared_states_are_believed(estimator):
+    two = estimator("X -> Y", ALWAYS_ZERO, MEAN_EFFECT, states={"Y": [0, 1]})
+    assert not two.unsupported
+    assert two.lower < -0.25 < 0.25 < two.upper
+    one = estimator("X -> Y", ALWAYS_ZERO, MEAN_EFFECT, states={"Y": [0]})
+    assert not one.unsupported
+    assert (one.lower, one.upper) == pytest.approx((0, 0))
+
+
+def test_a_given_model_may_have_an_outcome_with_one_state():
+    model = cp.CausalModel.from_tables("X -> Y", {"X": [0.5, 0.5], "Y": [[1.0], [1.0]]})
+    assert float(model.query(MEAN_EFFECT)) == 0
