@@ -52,3 +52,9 @@ SAVED_BYTES = 16 << 30  # Of a saved model, unpacked.
 
 CELLS_CHARTED = 40  # Of one answer.
 DISTRICTS_CHARTED = 8  # In the chart of the search.
+
+TEXT_WIDTH = 100  # Printed prose wraps here, to fit a terminal or a notebook's cell.
+TITLE_CHARACTERS = 85  # Of a chart's title. More would run past the figure's edges.
+ROW_NAME_CHARACTERS = 45  # Of a row's name in a chart, with its ellipsis. More would squeeze the plot.
+LEGEND_COLUMNS = 3  # More would run past the figure's edges.
+FINITE_ID_ROWS_PRINTED = 20  # Of each table that the command prints, since it prints them all.

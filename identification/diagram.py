@@ -36,6 +36,10 @@ class Declarations:
     bidirected: list[Edge] = field(default_factory=list)
     roles: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
 
+    def roles_of(self, node: str) -> list[str]:
+        """The roles that a node is marked with."""
+        return [role for role in ROLES if node in self.roles[role]]
+
 
 class CausalDiagram:
     """A checked diagram: its nodes, edges and roles, and the graphs that the algorithms work on."""

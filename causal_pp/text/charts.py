@@ -12,12 +12,16 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from causal_pp import limits
 from causal_pp.text.pictures import Picture
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-BLUE, PALE, GREY, ORANGE = "#1f5f99", "#a9c8e4", "#9aa3ab", "#d97b1c"
+BLUE = "#1f5f99"
+PALE = "#a9c8e4"
+GREY = "#9aa3ab"
+ORANGE = "#d97b1c"
 _MARKERS = "oxsD+^v*"
 _STYLE: Any = {
     "text.parse_math": False,  # A dollar sign in a label stays one.
@@ -41,10 +45,11 @@ class Chart(Picture):
 def _render(figure: Figure, file_type: str) -> bytes:
     import matplotlib
 
+    metadata = {"Date": None} if file_type == "svg" else None  # Equal charts then give equal files.
     content = io.BytesIO()
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # The viewer's own fonts draw an SVG's text.
-        figure.savefig(content, format=file_type, dpi=150, metadata={"Date": None} if file_type == "svg" else None)
+        figure.savefig(content, format=file_type, dpi=150, metadata=metadata)
     return content.getvalue()
 
 
@@ -57,11 +62,18 @@ def make_chart(title: str, height: float, draw: Callable[[Any], None]) -> Chart:
         figure = Figure(figsize=(6.6, height), layout="constrained")
         axes = figure.subplots()
         draw(axes)
-        figure.suptitle(textwrap.shorten(title, 85, placeholder=" …"), fontsize=10)
+        figure.suptitle(textwrap.shorten(title, limits.TITLE_CHARACTERS, placeholder=" …"), fontsize=10)
         _, labels = axes.get_legend_handles_labels()
         if labels:
-            figure.legend(loc="outside lower center", ncols=min(len(labels), 3), frameon=False)
+            columns = min(len(labels), limits.LEGEND_COLUMNS)
+            figure.legend(loc="outside lower center", ncols=columns, frameon=False)
     return Chart(partial(_render, figure), figure)
+
+
+def _shortened(name: str) -> str:
+    if len(name) < limits.ROW_NAME_CHARACTERS:
+        return name
+    return name[: limits.ROW_NAME_CHARACTERS - 1] + "…"
 
 
 class Rows:
@@ -70,7 +82,7 @@ class Rows:
     def __init__(self, axes: Any, names: Sequence[str]) -> None:
         self.axes = axes
         self.places = np.arange(len(names))
-        axes.set_yticks(self.places, [name if len(name) < 45 else f"{name[:44]}…" for name in names])
+        axes.set_yticks(self.places, [_shortened(name) for name in names])
         axes.set_ylim(len(names) - 0.5, -0.5)
         axes.grid(axis="x", color="#e6e6e6")
         axes.set_axisbelow(True)
@@ -85,7 +97,8 @@ class Rows:
 
     def bars(self, lower: Any, upper: Any, label: str, **style: Any) -> None:
         """A range in each row where both ends are finite."""
-        lower, upper = self._shown(lower), self._shown(upper)
+        lower = self._shown(lower)
+        upper = self._shown(upper)
         rows = np.flatnonzero(~np.isnan(upper - lower))
         if len(rows):
             self.axes.hlines(rows, lower[rows], upper[rows], label=label, **style)

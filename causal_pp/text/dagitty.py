@@ -5,6 +5,8 @@ from __future__ import annotations
 import itertools
 from typing import Any
 
+from lark import Tree
+
 from causal_pp.identification.diagram import ROLES, Declarations
 from causal_pp.identification.syntax import NAME, QUOTED, parse, quoted, unquoted
 from causal_pp.inference.errors import CausalError, suggestion
@@ -29,94 +31,141 @@ QUOTED: /{QUOTED}/
 """
 _HINT = 'Write edges as in "X -> Y; X <-> Y", and put double quotes around a name with spaces or symbols.'
 _GRAPH_TYPES = {"dag", "digraph", "graph", "pdag", "mag", "pag"}
-_ALIASES = {
-    "latent": ("latent", "l", "unobserved", "u"),
-    "exposure": ("exposure", "e", "source"),
-    "outcome": ("outcome", "o", "target"),
-    "adjusted": ("adjusted", "a"),
-    "selected": ("selected", "s"),
+_MOST_HEADER_WORDS = 3  # As in `strict dag name`.
+_BARE_IN_DAGITTY = r"[0-9A-Za-z_.]+"  # dagitty itself reads fewer names without quotes than we do.
+_ROLE_OF = {
+    "latent": "latent",
+    "l": "latent",
+    "unobserved": "latent",
+    "u": "latent",
+    "exposure": "exposure",
+    "e": "exposure",
+    "source": "exposure",
+    "outcome": "outcome",
+    "o": "outcome",
+    "target": "outcome",
+    "adjusted": "adjusted",
+    "a": "adjusted",
+    "selected": "selected",
+    "s": "selected",
 }
-_ROLE_OF = {alias: role for role, aliases in _ALIASES.items() for alias in aliases}
 
 
-def _is_group(operand: Any) -> bool:
-    return not isinstance(operand, str)
+def _is_rule(part: Any, rule: str) -> bool:
+    """Whether a part of the parse tree came from this rule of the grammar."""
+    return isinstance(part, Tree) and part.data == rule
 
 
-def _body(statements: list[Any]) -> list[Any]:
+def _graph_type(header: list[Any]) -> str | None:
+    for word in header[:2]:  # Only `strict` may stand before it.
+        if word.lower() in _GRAPH_TYPES:
+            return word.lower()
+    return None
+
+
+def _without_wrapper(statements: list[Any]) -> list[Any]:
     """Strip a `strict dag name { ... }` wrapper, which parses as lone names before a group."""
-    lone = [s.children[0] for s in statements if s.data == "chain" and len(s.children) == 1]
-    if len(lone) != len(statements) or not 2 <= len(lone) <= 4:
+    operands = []
+    for statement in statements:
+        if statement.data != "chain" or len(statement.children) != 1:
+            return statements
+        operands += statement.children
+    if not operands:
         return statements
-    *words, group = lone
-    if not _is_group(group) or any(map(_is_group, words)):
+    *header, body = operands
+    if len(header) > _MOST_HEADER_WORDS or not _is_rule(body, "group"):
         return statements
-    kind = next((word.lower() for word in words[:2] if word.lower() in _GRAPH_TYPES), None)
-    if kind in ("mag", "pag"):
-        raise CausalError(f"The diagram is a {kind}, whose arrows are not direct causes. Give a dag.")
-    return group.children if kind else statements
+    if any(_is_rule(word, "group") for word in header):
+        return statements
+
+    graph_type = _graph_type(header)
+    if graph_type is None:
+        return statements
+    if graph_type in ("mag", "pag"):
+        raise CausalError(f"The diagram is a {graph_type}, whose arrows are not direct causes. Give a dag.")
+    return body.children
 
 
-def _add_edges(found: Declarations, left: list[str], arrow: Any, right: list[str]) -> None:
-    if arrow not in ("->", "<-", "<->"):
+def _add_edges(declared: Declarations, left: list[str], arrow: Any, right: list[str]) -> None:
+    if arrow == "->":
+        declared.directed += itertools.product(left, right)
+    elif arrow == "<-":
+        declared.directed += itertools.product(right, left)
+    elif arrow == "<->":
+        declared.bidirected += itertools.product(left, right)
+    else:
         raise CausalError(
             f"Line {arrow.line} has the undirected edge {quoted(left[0])} {arrow} {quoted(right[0])}. "
             "Give it a direction with ->, or write <-> for a hidden common cause."
         )
-    pairs = itertools.product(right, left) if arrow == "<-" else itertools.product(left, right)
-    (found.bidirected if arrow == "<->" else found.directed).extend(pairs)
 
 
-def _mark(found: Declarations, names: list[str], attributes: Any) -> None:
+def _add_roles(declared: Declarations, names: list[str], attributes: Any) -> None:
     for attribute in attributes.children:
-        key, *value = (unquoted(token).lower() for token in attribute.children)
-        if key in _ROLE_OF and value not in (["0"], ["false"], ["no"]):
-            found.roles[_ROLE_OF[key]] += names
-        elif key not in _ROLE_OF and not value:
+        key_token, *value_tokens = attribute.children
+        key = unquoted(key_token).lower()
+        is_switched_off = any(unquoted(token).lower() in ("0", "false", "no") for token in value_tokens)
+        if key in _ROLE_OF:
+            if not is_switched_off:
+                declared.roles[_ROLE_OF[key]] += names
+        elif not value_tokens:
             # A misspelt [latent] would silently change the model.
-            line = attribute.children[0].line
-            raise CausalError(f"Line {line} has the unknown attribute [{key}]. {suggestion(key, ROLES)}")
+            raise CausalError(f"Line {key_token.line} has the unknown attribute [{key}]. {suggestion(key, ROLES)}")
 
 
-def _read_statements(statements: list[Any], found: Declarations) -> list[str]:
+def _read_statements(statements: list[Any], declared: Declarations) -> list[str]:
     """Record statements, and return the nodes that they name."""
     named: list[str] = []
-    for statement in (s for s in statements if s.data == "chain"):
-        parts = list(statement.children)
-        attributes = parts.pop() if _is_group(parts[-1]) and parts[-1].data == "attributes" else None
-        if attributes and parts == ["graph"] and parts[0].type == "BARE":
+    for statement in statements:
+        if statement.data != "chain":
             continue
-        operands = []
-        for part in parts[::2]:
-            operands.append(_read_statements(part.children, found) if _is_group(part) else [unquoted(part)])
-            found.nodes.update(dict.fromkeys(operands[-1]))
-            named += operands[-1]
-        for left, arrow, right in zip(operands, parts[1::2], operands[1:], strict=False):
+        parts = list(statement.children)
+        attributes = parts.pop() if _is_rule(parts[-1], "attributes") else None
+        if attributes and parts == ["graph"] and parts[0].type == "BARE":
+            continue  # `graph [...]` describes the drawing, and is no node.
+
+        operands = parts[::2]
+        arrows = parts[1::2]
+        groups = []
+        for operand in operands:
+            is_group = _is_rule(operand, "group")
+            names = _read_statements(operand.children, declared) if is_group else [unquoted(operand)]
+            declared.nodes.update(dict.fromkeys(names))
+            named += names
+            groups.append(names)
+        for arrow, (left, right) in zip(arrows, itertools.pairwise(groups), strict=True):
             if left and right:
-                _add_edges(found, left, arrow, right)
-        if attributes and len(operands) == 1:
-            _mark(found, operands[0], attributes)
+                _add_edges(declared, left, arrow, right)
+        if attributes and not arrows:  # An edge's attributes describe only its drawing.
+            _add_roles(declared, groups[0], attributes)
     return list(dict.fromkeys(named))
 
 
 def read_dagitty(text: str) -> Declarations:
     """Parse dagitty text, with or without its `dag { }`."""
-    found = Declarations()
+    declared = Declarations()
     try:
-        _read_statements(_body(parse(_GRAMMAR, text, "diagram", _HINT).children), found)
+        tree = parse(_GRAMMAR, text, "diagram", _HINT)
+        _read_statements(_without_wrapper(tree.children), declared)
     except RecursionError:
         raise CausalError("The diagram nests its groups too deeply. Write its edges out.") from None
-    return found
+    return declared
 
 
-def write_dagitty(found: Declarations) -> str:
+def _written(node: str) -> str:
+    if node == "graph":  # Bare, it is a keyword.
+        return '"graph"'
+    return quoted(node, _BARE_IN_DAGITTY)
+
+
+def write_dagitty(declared: Declarations) -> str:
     """Text that `read_dagitty`, and dagitty itself, read back."""
-
-    def name(node: str) -> str:
-        return f'"{node}"' if node == "graph" else quoted(node, r"[0-9A-Za-z_.]+")
-
-    marks = {node: ",".join(role for role in ROLES if node in found.roles[role]) for node in found.nodes}
-    lines = [name(node) + (f" [{mark}]" if mark else "") for node, mark in marks.items()]
-    lines += [f"{name(a)} -> {name(b)}" for a, b in found.directed]
-    lines += [f"{name(a)} <-> {name(b)}" for a, b in found.bidirected]
+    lines = []
+    for node in declared.nodes:
+        line = _written(node)
+        if roles := declared.roles_of(node):
+            line += f" [{','.join(roles)}]"
+        lines.append(line)
+    lines += [f"{_written(a)} -> {_written(b)}" for a, b in declared.directed]
+    lines += [f"{_written(a)} <-> {_written(b)}" for a, b in declared.bidirected]
     return "dag {\n" + "".join(f"  {line}\n" for line in lines) + "}\n"

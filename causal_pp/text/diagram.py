@@ -9,7 +9,7 @@ from typing import Any
 
 import networkx as nx
 
-from causal_pp.identification.diagram import ROLES, CausalDiagram, Declarations, Edge, Names, as_names
+from causal_pp.identification.diagram import CausalDiagram, Declarations, Edge, Names, as_names
 from causal_pp.identification.identify import Hedge
 from causal_pp.inference.errors import CausalError
 from causal_pp.text import diagram_formats as formats
@@ -21,12 +21,15 @@ from causal_pp.text.pictures import Picture, can_draw, draw_graph
 def _as_edges(edges: Any) -> list[Edge]:
     if not isinstance(edges, Iterable):
         raise CausalError(f"A diagram is dagitty text or a list of edges, not {edges!r}. Diagram.read opens a file.")
-    pairs = []
-    for edge in edges:
-        if isinstance(edge, str) or not isinstance(edge, Iterable) or len(pair := tuple(edge)) != 2:
-            raise CausalError(f"{edge!r} is not an edge. Give pairs of names, such as [('X', 'Y')].")
-        pairs.append((str(pair[0]), str(pair[1])))
-    return pairs
+    return [_as_edge(edge) for edge in edges]
+
+
+def _as_edge(edge: Any) -> Edge:
+    if isinstance(edge, Iterable) and not isinstance(edge, str):
+        match tuple(edge):
+            case (tail, head):
+                return str(tail), str(head)
+    raise CausalError(f"{edge!r} is not an edge. Give pairs of names, such as [('X', 'Y')].")
 
 
 class Diagram(CausalDiagram):
@@ -56,12 +59,19 @@ class Diagram(CausalDiagram):
         adjusted: Names = (),
         selected: Names = (),
     ) -> None:
-        found = read_dagitty(directed) if isinstance(directed, str) else Declarations(directed=_as_edges(directed))
-        found.bidirected += _as_edges(bidirected)
-        found.nodes = dict.fromkeys(as_names(nodes)) | found.nodes
-        for role, names in zip(ROLES, (latent, exposure, outcome, adjusted, selected), strict=True):
-            found.roles[role] += as_names(names)
-        super().__init__(found)
+        if isinstance(directed, str):
+            declared = read_dagitty(directed)
+        else:
+            edges = _as_edges(directed)
+            declared = Declarations(directed=edges)
+        declared.bidirected += _as_edges(bidirected)
+        declared.nodes = dict.fromkeys(as_names(nodes)) | declared.nodes
+        declared.roles["latent"] += as_names(latent)
+        declared.roles["exposure"] += as_names(exposure)
+        declared.roles["outcome"] += as_names(outcome)
+        declared.roles["adjusted"] += as_names(adjusted)
+        declared.roles["selected"] += as_names(selected)
+        super().__init__(declared)
 
     def to_dagitty(self) -> str:
         """The diagram as dagitty text."""
@@ -69,21 +79,40 @@ class Diagram(CausalDiagram):
 
     @staticmethod
     def read(path: str | os.PathLike[str]) -> Diagram:
-        """Open a dagitty, DOT or GML file."""
+        """Open a dagitty, DOT or GML file.
+
+        Parameters
+        ----------
+        path
+            The file. Its suffix, or else its first word, tells the format.
+        """
         return Diagram._of(formats.read_text(read_text_file(path), os.fspath(path)))
 
     def write(self, path: str | os.PathLike[str]) -> None:
-        """Save as DOT if the name ends in `.dot` or `.gv`, as GML for `.gml`, and else as dagitty text."""
+        """Save as DOT if the name ends in `.dot` or `.gv`, as GML for `.gml`, and else as dagitty text.
+
+        Parameters
+        ----------
+        path
+            The file to write. One that exists is replaced.
+        """
         writers = {".dot": self.to_dot, ".gv": self.to_dot, ".gml": self.to_gml}
-        write_file(path, writers.get(Path(path).suffix.lower(), self.to_dagitty)().encode())
+        to_text = writers.get(Path(path).suffix.lower(), self.to_dagitty)
+        write_file(path, to_text().encode())
 
     @staticmethod
-    def _of(found: Declarations) -> Diagram:
-        return Diagram(found.directed, found.bidirected, nodes=found.nodes, **found.roles)
+    def _of(declared: Declarations) -> Diagram:
+        return Diagram(declared.directed, declared.bidirected, nodes=declared.nodes, **declared.roles)
 
     @staticmethod
     def from_dot(text: str) -> Diagram:
-        """Read DOT text. `dir=both` is a bidirected edge, and `latent=true` a latent."""
+        """Read DOT text. `dir=both` is a bidirected edge, and `latent=true` a latent.
+
+        Parameters
+        ----------
+        text
+            A `digraph`. A node is named by its id, not by its label.
+        """
         return Diagram._of(formats.read_dot(text))
 
     def to_dot(self) -> str:
@@ -92,7 +121,13 @@ class Diagram(CausalDiagram):
 
     @staticmethod
     def from_gml(text: str) -> Diagram:
-        """Read GML text. As in DoWhy, `observed "no"` is a latent."""
+        """Read GML text. As in DoWhy, `observed "no"` is a latent.
+
+        Parameters
+        ----------
+        text
+            A graph with `directed 1`. A node is named by its label, or else by its id.
+        """
         return Diagram._of(formats.read_gml(text))
 
     def to_gml(self) -> str:
@@ -101,17 +136,31 @@ class Diagram(CausalDiagram):
 
     @staticmethod
     def from_networkx(graph: nx.Graph, latent: Names = ()) -> Diagram:
-        """Read a directed graph. Nodes may be marked `latent`, and edges `bidirected`."""
-        found = formats.read_networkx(graph)
-        found.roles["latent"] += as_names(latent)
-        return Diagram._of(found)
+        """Read a directed graph. Nodes may be marked `latent`, and edges `bidirected`.
+
+        Parameters
+        ----------
+        graph
+            A directed networkx graph. Its nodes become names through `str`.
+        latent
+            Hidden nodes, besides those that the graph marks.
+        """
+        declared = formats.read_networkx(graph)
+        declared.roles["latent"] += as_names(latent)
+        return Diagram._of(declared)
 
     def to_networkx(self) -> nx.DiGraph:
         """The diagram as a directed graph, with a node marked `bidirected` for each bidirected edge."""
         return formats.write_networkx(self._declared)
 
     def draw(self, hedge: Hedge | None = None) -> Picture:
-        """A picture of the diagram, with a hedge highlighted if one is given."""
+        """A picture of the diagram, with a hedge highlighted if one is given.
+
+        Parameters
+        ----------
+        hedge
+            The `hedge` of a `NotIdentifiableError`. It is drawn in red, with its subforest filled.
+        """
         return draw_graph(self._declared, hedge)
 
     def _repr_svg_(self) -> str | None:
@@ -126,16 +175,21 @@ class Diagram(CausalDiagram):
         return self.to_dagitty()
 
 
+def _is_path(text: str) -> bool:
+    """Whether a string names a file, and is not a diagram's own text."""
+    if any(sign in text for sign in ("->", "<-", " -- ", "{", "[", ";", "\n")):
+        return False
+    return os.path.exists(text) or any(sign in text for sign in (".", "/", os.sep))
+
+
 def as_diagram(diagram: Any) -> Diagram:
     """A diagram from whatever a user passes for one: itself, its text, its path or a networkx graph."""
     if isinstance(diagram, Diagram):
         return diagram
     if isinstance(diagram, nx.Graph):
         return Diagram.from_networkx(diagram)
-    is_text = isinstance(diagram, str) and (
-        any(sign in diagram for sign in ("->", "<-", " -- ", "{", "[", ";", "\n"))
-        or not (os.path.exists(diagram) or {".", "/", os.sep}.intersection(diagram))
-    )
-    if isinstance(diagram, os.PathLike | str) and not is_text:
+    if isinstance(diagram, str) and not _is_path(diagram):
+        return Diagram._of(formats.read_text(diagram))
+    if isinstance(diagram, os.PathLike | str):
         return Diagram.read(diagram)
-    return Diagram._of(formats.read_text(diagram)) if is_text else Diagram(diagram)
+    return Diagram(diagram)

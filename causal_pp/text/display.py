@@ -9,15 +9,15 @@ import textwrap
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from causal_pp import limits
 from causal_pp.text.pictures import Picture
 
-_WIDTH = 100
 STYLE = (
     ".causal-pp h4{margin:1.1em 0 .3em}.causal-pp p{margin:.3em 0;max-width:52em}"
     ".causal-pp table{border-collapse:collapse;margin:.4em 0;font-variant-numeric:tabular-nums}"
     ".causal-pp th,.causal-pp td{padding:.2em .9em .2em 0;text-align:left;border-bottom:1px solid #8884}"
-    ".causal-pp code{white-space:pre-wrap;overflow-wrap:anywhere}.causal-pp "
-    "img{max-width:100%;display:block;margin:.7em 0}"
+    ".causal-pp code{white-space:pre-wrap;overflow-wrap:anywhere}"
+    ".causal-pp img{max-width:100%;display:block;margin:.7em 0}"
 )
 
 
@@ -56,34 +56,58 @@ class Section:
     parts: Sequence[Part]
 
 
-def _omission(table: TextTable) -> list[str]:
-    return [f"… and {table.omitted:,} more rows."] if table.omitted else []
+def _omission(table: TextTable) -> str:
+    return f"… and {table.omitted:,} more rows."
+
+
+def _table_lines(table: TextTable) -> list[str]:
+    rows = [table.header, *table.rows]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lines = []
+    for row in rows:
+        cells = [cell.ljust(width) for cell, width in zip(row, widths, strict=True)]
+        lines.append("  ".join(cells).rstrip())
+    if table.omitted:
+        lines.append(_omission(table))
+    return lines
 
 
 def _lines(part: Part) -> list[str]:
     if isinstance(part, TextTable):
-        rows = [part.header, *part.rows]
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows] + _omission(part)
+        return _table_lines(part)
     if isinstance(part, Formula):
         return [part.text]
-    return textwrap.wrap(part, _WIDTH, break_on_hyphens=False) if isinstance(part, str) else []
+    if isinstance(part, Image):
+        return []
+    return textwrap.wrap(part, limits.TEXT_WIDTH, break_on_hyphens=False)
 
 
 def _element(tag: str, text: str) -> str:
     # Notebooks typeset whatever stands between dollar signs in one text node.
-    return f"<{tag}>{html.escape(text).replace('$', '<span>$</span>')}</{tag}>"
+    escaped = html.escape(text).replace("$", "<span>$</span>")
+    return f"<{tag}>{escaped}</{tag}>"
+
+
+def _row_markup(tag: str, cells: Sequence[str]) -> str:
+    return "<tr>" + "".join(_element(tag, cell) for cell in cells) + "</tr>"
+
+
+def _table_markup(table: TextTable) -> str:
+    header = _row_markup("th", table.header)
+    rows = "".join(_row_markup("td", row) for row in table.rows)
+    markup = f"<table><thead>{header}</thead><tbody>{rows}</tbody></table>"
+    if table.omitted:
+        markup += _element("p", _omission(table))
+    return markup
 
 
 def _markup(part: Part) -> str:
     if isinstance(part, TextTable):
-        header = "".join(_element("th", cell) for cell in part.header)
-        rows = "".join(f"<tr>{''.join(_element('td', cell) for cell in row)}</tr>" for row in part.rows)
-        return f"<table><thead><tr>{header}</tr></thead><tbody>{rows}</tbody></table>" + "".join(
-            map(_markup, _omission(part))
-        )
+        return _table_markup(part)
     if isinstance(part, Formula):
-        return "<p>" + re.sub(r"Σ_\{(.*?)\}", r"Σ<sub>\1</sub>", _element("code", part.text)) + "</p>"
+        code = _element("code", part.text)
+        with_subscripts = re.sub(r"Σ_\{(.*?)\}", r"Σ<sub>\1</sub>", code)
+        return f"<p>{with_subscripts}</p>"
     if isinstance(part, Image):
         encoded = base64.b64encode(part.draw().render("svg")).decode()
         return f'<img alt="{html.escape(part.description)}" src="data:image/svg+xml;base64,{encoded}">'
@@ -98,9 +122,18 @@ class Displayed:
         raise NotImplementedError
 
     def __repr__(self) -> str:
-        blocks = ([s.title, *(f"  {line}" for part in s.parts for line in _lines(part))] for s in self.sections())
-        return "\n\n".join(map("\n".join, blocks))
+        blocks = []
+        for section in self.sections():
+            lines = [section.title]
+            for part in section.parts:
+                lines += [f"  {line}" for line in _lines(part)]
+            blocks.append("\n".join(lines))
+        return "\n\n".join(blocks)
 
     def _repr_html_(self) -> str:
-        body = "".join(_element("h4", s.title) + "".join(map(_markup, s.parts)) for s in self.sections())
+        elements = []
+        for section in self.sections():
+            elements.append(_element("h4", section.title))
+            elements += map(_markup, section.parts)
+        body = "".join(elements)
         return f'<div class="causal-pp tex2jax_ignore mathjax_ignore"><style>{STYLE}</style>{body}</div>'

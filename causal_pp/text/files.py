@@ -29,7 +29,9 @@ def encoding_of(sample: bytes) -> str:
 
     likely = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
     guess = charset_normalizer.from_bytes(sample, cp_isolation=likely, threshold=1.0).best()
-    return "utf8" if guess is None or guess.encoding in ("ascii", "utf_8") else guess.encoding
+    if guess is None or guess.encoding in ("ascii", "utf_8"):
+        return "utf8"
+    return guess.encoding
 
 
 def read_text_file(path: FilePath) -> str:

@@ -14,7 +14,9 @@ from causal_pp.inference.errors import TooLargeError, require_choice
 from causal_pp.text.diagram_formats import dot_text
 from causal_pp.text.files import FilePath, write_file
 
-_RED, _GREY = "#c0392b", "#66707a"
+_RED = "#c0392b"
+_GREY = "#66707a"
+_PINK = "#f9dcd8"
 _FILLS = {"exposure": "#d9f0d3", "outcome": "#d6e6f7", "selected": "#e5e5e5"}
 
 
@@ -31,10 +33,16 @@ class Picture:
         return document[document.index("<svg") :]
 
     def save(self, path: FilePath) -> None:
-        """Save in the format that the name ends in."""
+        """Save in the format that the name ends in.
+
+        Parameters
+        ----------
+        path
+            The file to write, ending in `.svg`, `.png` or `.pdf`. One that exists is replaced.
+        """
         suffix = Path(path).suffix.lower()
         require_choice("The picture's file type", suffix, (".svg", ".png", ".pdf"))
-        write_file(path, self.render(suffix[1:]))
+        write_file(path, self.render(suffix.removeprefix(".")))
 
     def _repr_svg_(self) -> str:
         return self.svg
@@ -43,47 +51,53 @@ class Picture:
         return "<Picture>"
 
 
-def can_draw(found: Declarations) -> bool:
+def can_draw(declared: Declarations) -> bool:
     """Whether the graph is small enough to lay out at once."""
-    return len(found.nodes) + len(found.directed) + len(found.bidirected) <= limits.DRAWN_PARTS
+    return len(declared.nodes) + len(declared.directed) + len(declared.bidirected) <= limits.DRAWN_PARTS
 
 
-def _dot_source(found: Declarations, hedge: Hedge | None) -> str:
-    forest = set(hedge.forest if hedge else ())
-    fills = {node: fill for role, fill in _FILLS.items() for node in found.roles[role]}
-    fills |= dict.fromkeys(hedge.subforest if hedge else (), "#f9dcd8")
-    number = {node: place for place, node in enumerate(found.nodes)}
+def _fills(declared: Declarations, hedge: Hedge | None) -> dict[str, str]:
+    fills = dict.fromkeys(declared.nodes, "white")
+    for role, fill in _FILLS.items():
+        fills.update(dict.fromkeys(declared.roles[role], fill))
+    if hedge:
+        fills.update(dict.fromkeys(hedge.subforest, _PINK))
+    return fills
 
-    def colour(*nodes: str) -> str:
-        inside = forest.issuperset(nodes)
-        return f'color="{_RED}", penwidth=2' if inside else f'color="{_GREY}"'
+
+def _dot_source(declared: Declarations, hedge: Hedge | None) -> str:
+    forest = set(hedge.forest) if hedge else set()
+    fills = _fills(declared, hedge)
+    ids = {node: f"n{place}" for place, node in enumerate(declared.nodes)}
+
+    def pen(*nodes: str) -> str:
+        if forest.issuperset(nodes):
+            return f'color="{_RED}", penwidth=2'
+        return f'color="{_GREY}"'
 
     lines = [
         'graph [rankdir=LR, bgcolor=white, nodesep=0.35, ranksep=0.5, pad=0.1, size="10,10"]',
         'node [shape=box, fontname="Helvetica", fontsize=12, height=0.35, width=0.45, margin="0.14,0.05"]',
         "edge [arrowsize=0.7]",
     ]
-    for node, place in number.items():
-        style = "rounded,filled,dashed" if node in found.roles["latent"] else "rounded,filled"
+    for node in declared.nodes:
+        style = "rounded,filled,dashed" if node in declared.roles["latent"] else "rounded,filled"
         label = dot_text(html.escape(node, quote=False))  # Graphviz decodes entities in labels.
-        lines.append(
-            f'n{place} [label={label}, style="{style}", fillcolor="{fills.get(node, "white")}", {colour(node)}]'
-        )
-    lines += [f"n{number[a]} -> n{number[b]} [{colour(a, b)}]" for a, b in found.directed]
-    lines += [
-        f"n{number[a]} -> n{number[b]} [dir=both, style=dashed, constraint=false, {colour(a, b)}]"
-        for a, b in found.bidirected
-    ]
+        lines.append(f'{ids[node]} [label={label}, style="{style}", fillcolor="{fills[node]}", {pen(node)}]')
+    for a, b in declared.directed:
+        lines.append(f"{ids[a]} -> {ids[b]} [{pen(a, b)}]")
+    for a, b in declared.bidirected:
+        lines.append(f"{ids[a]} -> {ids[b]} [dir=both, style=dashed, constraint=false, {pen(a, b)}]")
     return "digraph diagram {\n" + "\n".join(lines) + "\n}"
 
 
-def draw_graph(found: Declarations, hedge: Hedge | None = None) -> Picture:
+def draw_graph(declared: Declarations, hedge: Hedge | None = None) -> Picture:
     """Draw nodes and edges from left to right. A hedge is red, and its inner part is filled."""
-    if not can_draw(found):
+    if not can_draw(declared):
         raise TooLargeError(
             f"The diagram has over {limits.DRAWN_PARTS:,} nodes and edges, too many to draw. Use to_dot()."
         )
-    source = _dot_source(found, hedge)
+    source = _dot_source(declared, hedge)
 
     def render(file_type: str) -> bytes:
         import pygraphviz
