@@ -1,4 +1,4 @@
-"""The command's arguments, and its one place for printing and for errors."""
+"""The command's entry point: it picks the subcommand, and is the one place for printing and for errors."""
 
 from __future__ import annotations
 
@@ -7,122 +7,134 @@ import io
 import json
 import os
 import sys
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import causal_pp as cp
 from causal_pp.cli import commands
+from causal_pp.cli.arguments import add_argument
 
 
-def _assignment(text: str) -> tuple[str, list[str]]:
-    name, sign, values = text.partition("=")
-    if not sign:
-        raise argparse.ArgumentTypeError(f"{text!r} is not of the form NAME=VALUE")
-    return name.strip(), values.split(",")
+class _Command(NamedTuple):
+    run: Callable[[argparse.Namespace], commands.Output]  # Its docstring is the subcommand's help.
+    arguments: str  # Their names, between spaces.
+    example: str
+    required: tuple[str, ...] = ()
 
 
-def _level(text: str) -> float | None:
-    return None if text.lower() == "none" else float(text)
-
-
-def _many(metavar: Any, help: str, **more: Any) -> dict[str, Any]:
-    return {"action": "append", "default": [], "metavar": metavar, "help": f"{help}; may be repeated", **more}
-
-
-_ARGUMENTS: dict[str, dict[str, Any]] = {
-    "diagram": {"help": "a dagitty, DOT or GML file, or the diagram's text"},
-    "data": {"help": "a CSV, TSV or Parquet file"},
-    "model": {"help": "a saved model, or a BIF, XMLBIF, XDSL or NET file"},
-    "query": {"nargs": "?", "help": "by default, the effect of the diagram's exposure on its outcome"},
-    "--weights": {"metavar": "COLUMN", "help": "a column of counts"},
-    "--states": _many("NAME=A,B", "a variable's labels, in order", type=_assignment),
-    "--bins": _many("NAME=N", "cut a numeric column into N bins, or at edges such as 40,60", type=_assignment),
-    "--missing": {"choices": ["drop"], "help": "drop incomplete rows instead of summing their cells out"},
-    "--missing-label": _many("LABEL", "one more label that means a missing cell"),
-    "--case": {"choices": ["merge", "keep"], "help": "what to do with labels that differ only in case"},
-    "--method": {"choices": ["em", "svi"], "help": "how to fit (default: em)"},
-    "--latent-states": {"type": int, "metavar": "K", "help": "the latents' cardinality (default: by BIC)"},
-    "--restarts": {"type": int, "metavar": "N", "help": "random starts of EM (default: 16)"},
-    "--device": {"help": "a torch device, such as cuda"},
-    "--seed": {"type": int, "default": 0, "help": "the same seed gives the same result (default: 0)"},
-    "--interval": {"type": _level, "default": 0.95, "metavar": "LEVEL", "help": "a level, or none (default: 0.95)"},
-    "--experiment": _many(("VARIABLES", "FILE"), "a trial that randomised these variables", nargs=2),
-    "--monotone": _many(("CAUSE", "EFFECT"), "raising the cause never lowers the effect", nargs=2),
-    "--do": _many("NAME=LABEL", "an intervention", type=_assignment),
-    "--outcome": _many("NAME", "build tables only for this variable's ancestors"),
-    "--variables": _many("NAME", "a variable to draw (default: all)"),
-    "--latent": _many("NAME", "a hidden variable of a network file"),
-    "--rows": {"type": int, "metavar": "N", "help": "how many rows to draw"},
-    "--output": {"metavar": "FILE", "help": "the file to write"},
-    "--html": {"metavar": "FILE", "help": "also write the report as one self-contained page"},
-    "--latex": {"action": "store_true", "help": "print the estimand as LaTeX"},
-    "--json": {"action": "store_true", "help": "print one JSON object"},
-}
-_SHORT = {"--output": "-o", "--rows": "-n"}
 _DATA = "--weights --states --bins --missing --missing-label --case"
 _FIT = f"{_DATA} --method --latent-states --restarts --device --seed"
 _QUESTION = 'study.dagitty study.csv "P(Y | do(X))"'
-# Each subcommand's arguments, of which those marked ! are required, and its example.
 _COMMANDS = {
-    "estimate": (
-        f"diagram data query {_FIT} --interval --experiment --monotone --html --json",
-        f"{_QUESTION} --html report.html",
+    "estimate": _Command(
+        commands.estimate,
+        arguments=f"diagram data query {_FIT} --interval --experiment --monotone --html --json",
+        example=f"{_QUESTION} --html report.html",
     ),
-    "identify": ("diagram query --latex --json", '"X -> M -> Y; X <-> Y" "P(Y | do(X))"'),
-    "check": (f"diagram data query {_FIT} --json", _QUESTION),
-    "bounds": (
-        f"diagram data query {_DATA} --seed --interval --experiment --monotone --json",
-        f"{_QUESTION} --monotone Z X",
+    "identify": _Command(
+        commands.identify,
+        arguments="diagram query --latex --json",
+        example='"X -> M -> Y; X <-> Y" "P(Y | do(X))"',
     ),
-    "plug-in": (f"diagram data query {_DATA} --seed --interval --json", _QUESTION),
-    "finite-id": (
-        f"diagram data {_DATA} --do! --outcome --rows --seed --output",
-        "study.dagitty study.csv --do X=1 -n 1000 -o rows.csv",
+    "check": _Command(
+        commands.check,
+        arguments=f"diagram data query {_FIT} --json",
+        example=_QUESTION,
     ),
-    "check-diagram": (f"diagram data {_DATA} --json", "study.dagitty study.csv"),
-    "fit": (f"diagram data {_FIT} --output! --json", "study.dagitty study.csv -o study.model"),
-    "query": ("model query --latent --interval --json", 'study.model "P(Y | do(X))"'),
-    "sample": ("model --rows! --do --variables --latent --seed --output", "study.model -n 1000 --do X=1 -o rows.csv"),
-    "draw": ("diagram query --output!", 'study.dagitty "P(Y | do(X))" -o diagram.svg'),
+    "bounds": _Command(
+        commands.bounds,
+        arguments=f"diagram data query {_DATA} --seed --interval --experiment --monotone --json",
+        example=f"{_QUESTION} --monotone Z X",
+    ),
+    "plug-in": _Command(
+        commands.plug_in,
+        arguments=f"diagram data query {_DATA} --seed --interval --json",
+        example=_QUESTION,
+    ),
+    "finite-id": _Command(
+        commands.finite_id,
+        arguments=f"diagram data {_DATA} --do --outcome --rows --seed --output",
+        example="study.dagitty study.csv --do X=1 -n 1000 -o rows.csv",
+        required=("--do",),
+    ),
+    "check-diagram": _Command(
+        commands.check_diagram,
+        arguments=f"diagram data {_DATA} --json",
+        example="study.dagitty study.csv",
+    ),
+    "fit": _Command(
+        commands.fit,
+        arguments=f"diagram data {_FIT} --output --json",
+        example="study.dagitty study.csv -o study.model",
+        required=("--output",),
+    ),
+    "query": _Command(
+        commands.query,
+        arguments="model query --latent --interval --json",
+        example='study.model "P(Y | do(X))"',
+    ),
+    "sample": _Command(
+        commands.sample,
+        arguments="model --rows --do --variables --latent --seed --output",
+        example="study.model -n 1000 --do X=1 -o rows.csv",
+        required=("--rows",),
+    ),
+    "draw": _Command(
+        commands.draw,
+        arguments="diagram query --output",
+        example='study.dagitty "P(Y | do(X))" -o diagram.svg',
+        required=("--output",),
+    ),
 }
 
 
-def _parser() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParser]]:
-    layout: Any = {"formatter_class": argparse.RawDescriptionHelpFormatter}
-    summary = "Causal questions on categorical data with hidden confounders."
+def _parse_arguments(words: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(
-        "causal-pp", description=summary, epilog=f"example:\n  causal-pp estimate {_QUESTION}", **layout
+        "causal-pp",
+        description="Causal questions on categorical data with hidden confounders.",
+        epilog=f"example:\n  causal-pp estimate {_QUESTION}",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("--version", action="version", version=f"causal-pp {cp.__version__}")
     subparsers = parser.add_subparsers(metavar="COMMAND", required=True)
-    for name, (arguments, example) in _COMMANDS.items():
-        run = getattr(commands, name.replace("-", "_"))
-        own = subparsers.add_parser(
-            name, help=run.__doc__, description=run.__doc__, epilog=f"example:\n  causal-pp {name} {example}", **layout
+    for name, command in _COMMANDS.items():
+        subparser = subparsers.add_parser(
+            name,
+            help=command.run.__doc__,
+            description=command.run.__doc__,
+            epilog=f"example:\n  causal-pp {name} {command.example}",
+            formatter_class=argparse.RawDescriptionHelpFormatter,
         )
-        own.set_defaults(run=run, json=False)
-        for argument in arguments.split():
-            flag, required = argument.rstrip("!"), {"required": True} if argument.endswith("!") else {}
-            own.add_argument(*([_SHORT[flag]] if flag in _SHORT else []), flag, **_ARGUMENTS[flag], **required)  # type: ignore[arg-type]
-    return parser, subparsers.choices
+        subparser.set_defaults(run=command.run, json=False)
+        for argument in command.arguments.split():
+            add_argument(subparser, argument, required=argument in command.required)
+
+    match words:
+        case [name, *rest] if name in _COMMANDS:
+            # Only intermixed parsing lets an option stand before the optional query, and it takes no subparsers.
+            return subparsers.choices[name].parse_intermixed_args(rest)
+    return parser.parse_args(words)
+
+
+def _print(output: commands.Output, as_json: bool) -> None:
+    if output.text is None:
+        return
+    if as_json:
+        print(json.dumps(output.plain, allow_nan=False), flush=True)
+    else:
+        print(output.text, flush=True)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command. Returns 0, or 2 for a mistake in the input."""
-    words, (parser, subparsers) = list(sys.argv[1:] if arguments is None else arguments), _parser()
-    # Only intermixed parsing lets an option stand before the optional query, and it takes no subparsers.
-    args = (
-        subparsers[words[0]].parse_intermixed_args(words[1:])
-        if words and words[0] in subparsers
-        else parser.parse_args(words)
-    )
+    if arguments is None:
+        arguments = sys.argv[1:]
+    args = _parse_arguments(list(arguments))
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
+        sys.stdout.reconfigure(errors="backslashreplace")  # Not every terminal can show Σ.
     try:
         commands.protect_inputs(args)
-        text, plain = args.run(args)
-        if text is not None:
-            print(json.dumps(plain, allow_nan=False) if args.json else text, flush=True)
+        _print(args.run(args), as_json=args.json)
     except cp.CausalError as error:
         print(f"causal-pp: {error}", file=sys.stderr)
         return 2
