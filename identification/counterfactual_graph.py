@@ -208,7 +208,7 @@ def make_cg(nodes: Sequence[WorldNode], statements: Sequence[Pair]) -> MergedWor
 
 
 def _aliased(values: Sequence[Symbol], alias: dict[Symbol, Symbol]) -> tuple[Symbol, ...]:
-    return tuple([alias.get(value, value) for value in values])
+    return tuple(map(alias.get, values, values))  # Each value is its own default. This runs for every node.
 
 
 def _merge_copies(copies: list[WorldNode], statements: list[Pair], alias: dict[Symbol, Symbol]) -> list[WorldNode]:

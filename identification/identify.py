@@ -8,7 +8,7 @@ that world. We use Tian's form of it, which splits by district once and then run
     2, 3  drop what cannot reach Y    `parallel_worlds` never copies it
     4     split by district           `id_star`
     5     fail with a hedge           `identify_c_factor`, where A = T
-    6     a district of the graph     `identify_c_factor`, where A = C
+    6     a district of the graph     `identify_c_factor`, where A = C (after line 2, if C ⊂ T)
     7     part of a larger district   `identify_c_factor`, going on within T
 
 This is complete for effects (Huang and Valtorta 2006; Shpitser and Pearl 2006) and for
