@@ -48,3 +48,5 @@ SAMPLES_FOR_DISTANCE = 2000  # For the total variation between the model and Fin
 
 PAIRS_WITHIN_ESTIMATE = (50, 500)  # The fewest and the most pairs that estimate tests.
 PAIRS_TIMES_ROWS = 5_000_000  # Within estimate, the test of the diagram examines fewer pairs on more rows.
+
+COVERAGE_ROUNDING = 1e-12  # In a calibration, an interval that misses the truth by a smaller share of it covers it.
