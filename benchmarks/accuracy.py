@@ -1,111 +1,162 @@
-"""Error, coverage and the cross-check's verdicts on generated models, whose truth is known."""
+"""Bias, coverage and width of the estimators, on families of studies whose true answers are known."""
 
 import argparse
-import itertools
+import re
+from functools import partial
 
 import numpy as np
 import pandas as pd
-from joblib import Parallel, delayed, parallel_config
+from joblib import parallel_config
 
 import causal_pp as cp
-from tests.generators.graphs import paired_districts
-from tests.generators.strong_models import strong_front_door, strong_model
-from tests.generators.truths import given_model, make_truth
+from benchmarks.logistic import standardise
+from causal_pp.checks.calibration import run_studies
+from tests.generators.families import FAMILIES
 
-ROWS = (500, 5000)
+FIT_VARIANTS = {"default": {}, "EM4CI": dict(cp.EM4CI), "SVI": {"method": "svi"}}
+ESTIMATORS = (*FIT_VARIANTS, "plug-in", "logistic")
 
+LEAST_COVERAGE = 0.90
+MEAN_COVERAGE = (0.93, 0.97)
+MOST_BIAS = 1 / 3  # In standard errors.
+MOST_WIDTH = 1.2  # In efficient widths.
 
-def one_strong_model(seed, with_svi):
-    rng = np.random.default_rng([1, seed])
-    truth, x, y = strong_model(rng)
-    query, effect, records = f"P({y} | do({x}))", truth.effect([y], [x]), []
-    for count in ROWS:
-        study, states = (truth.text, truth.sample(count, rng)), {"states": truth.states}
-        model, forced = cp.fit(*study, **states), cp.fit(*study, latent_states=1, **states)
-        answers = {"default": model.query(query), "plug-in": cp.plug_in(*study, query, **states)}
-        if with_svi:
-            answers["SVI"] = cp.fit(*study, method="svi", **states).query(query)
-        variants = {"EM4CI": cp.EM4CI, "best restart": {"average": False}, "from 2 states": {"min_states": 2}}
-        variants |= {f"penalty={name}": {"penalty": name, "min_states": 2} for name in ("latents", "tables")}
-        values = {name: cp.fit(*study, **more, **states).query(query, None).value for name, more in variants.items()}
-        values |= {"P(Y)": truth.joint([y]), "P(Y | X)": truth.effect([y], [], [x])}
-        supported = not answers["plug-in"].unsupported.any()
-        for name, value in ({name: answer.value for name, answer in answers.items()} | values).items():
-            record = {"rows": count, "estimator": name, "supported": supported, "error": np.abs(value - effect).mean()}
-            if answer := answers.get(name):
-                covered = (answer.lower <= effect) & (effect <= answer.upper)
-                record |= {"coverage": covered.mean(), "width": (answer.upper - answer.lower).mean()}
-            records.append(record)
-        is_off = np.abs(forced.query(query, None).value - effect).max() >= 0.05
-        for name, checked in {"default fit": model, "one latent state, off by 0.05": forced}.items():
-            if count == max(ROWS) and (checked is model or is_off):
-                records.append({"checked": name, "agrees": str(cp.cross_check(checked, study[1], query).agrees)})
-    return records
+COLUMNS = {
+    "bias÷SE": "+.2f",
+    "RMSE": ".4g",
+    "coverage": ".1%",
+    "width": ".4g",
+    "÷efficient": ".2f",
+    "unsupported": ".0%",
+    "refused": ".0%",
+    "seconds": ".3f",
+}
 
 
-def strong_models(count, with_svi):
-    frame = pd.DataFrame(itertools.chain(*Parallel()(delayed(one_strong_model)(n, with_svi) for n in range(count))))
-    errors = frame.pivot_table("error", "estimator", "rows", margins=True).iloc[:-1]
-    print(f"Mean absolute error on {count} strongly confounded models")
-    print(errors.assign(**{"÷ EM4CI": errors["All"] / errors.loc["EM4CI", "All"]}).round(4), end="\n\n")
-    intervals = frame.dropna(subset="coverage")
-    for keys in (["estimator", "rows", "supported"], ["estimator"]):
-        table = intervals.groupby(keys)[["coverage", "width", "error"]].mean()
-        print(table.assign(**{"width ÷ error": table["width"] / table["error"]}).round(3), end="\n\n")
-    print(pd.crosstab(frame["checked"], frame["agrees"], normalize="index").round(3), end="\n\n")
+def _fitted(design, options, rows, seed):
+    return cp.fit(design.diagram, rows, seed=seed, progress=False, **design.options, **options).query(design.query)
 
 
-def one_exact_model(seed):
-    rng = np.random.default_rng([2, seed])
-    truth, x, y = strong_model(rng, alphas=(0.5, 1.0))
-    model = cp.fit(truth.text, truth.exact_counts(), weights="count", states=truth.states)
-    return np.abs(model.query(f"P({y} | do({x}))", None).value - truth.effect([y], [x])).max(), model.converged
+def _plug_in(design, rows, seed):
+    """On the complete rows, since the plug-in cannot use the others."""
+    return cp.plug_in(design.diagram, rows, design.query, seed=seed, missing="drop", **design.options)
 
 
-def exact_counts(count):
-    errors, converged = np.array(Parallel()(delayed(one_exact_model)(seed) for seed in range(count))).T
-    print(f"Exact counts of 10^9 on {count} models: the worst cell is off by {errors.max():.5f}, ", end="")
-    print(f"{(errors > 0.005).sum()} models are past 0.005, and {converged.sum():.0f} fits converged\n")
+def estimators_for(design, names):
+    """Those of the named estimators that apply to a design."""
+    found = {name: partial(_fitted, design, options) for name, options in FIT_VARIANTS.items()}
+    found["plug-in"] = partial(_plug_in, design)
+    if design.adjust_for is not None:
+        found["logistic"] = partial(standardise, design)
+    return {name: found[name] for name in names if name in found}
 
 
-def missing_mediator(repeats=40):
-    rng = np.random.default_rng(3)
-    truth = strong_front_door(rng)
-    effect, rate = truth.effect("Y", "X")[1, 1], min(0.25 / truth.joint("Y")[1], 0.95)
-    results = {"summed out": [], "dropped": []}
-    for _ in range(repeats):
-        rows = truth.sample(5000, rng)
-        rows["M"] = rows["M"].mask((rows["Y"] == 1) & (rng.random(len(rows)) < rate))
-        for name, missing in (("summed out", None), ("dropped", "drop")):
-            results[name].append(cp.fit(truth.text, rows, missing=missing).query("P(Y=1 | do(X=1))", None).value)
-    means = ", ".join(f"{name} {np.mean(v):.4f} ± {np.std(v) / repeats**0.5:.4f}" for name, v in results.items())
-    print(f"With {rows['M'].isna().mean():.0%} of the mediator missing, the truth is {effect:.4f}: {means}\n")
+def measure_design(design, names, repeats, seed):
+    """A row of figures for each estimator."""
+    calibration = run_studies(design.simulate, design.truth, estimators_for(design, names), repeats, seed)
+    if not calibration.runs:
+        return pd.DataFrame(columns=[*COLUMNS, "not finite"])
+    measures = calibration.to_pandas()
+    figures = {
+        "bias÷SE": measures["bias"] / measures["standard_error"],
+        "RMSE": measures["error"],
+        "coverage": measures["coverage"],
+        "width": measures["width"],
+        "÷efficient": measures["width"] / design.efficient_width,
+        "unsupported": measures["unsupported"],
+        "refused": measures["refused"],
+        "seconds": pd.Series({name: runs.seconds for name, runs in calibration.runs.items()}),
+        "not finite": measures["not_finite"],
+    }
+    return pd.DataFrame(figures)
 
 
-def finite_id_rate(counts=(1000, 10_000, 100_000)):
-    rng, table = np.random.default_rng(4), {}
-    for size in (10, 50, 200):
-        truth = make_truth(rng, *paired_districts(size), states=(2,), alpha=3)
-        held = given_model(truth).do({"V0000": 1})
-        probe = held.sample(20_000)
-        logs, distances = held.log_prob(probe), []
-        for count in counts:
-            fits = (cp.finite_id(truth.text, truth.sample(count, rng), do={"V0000": 1}) for _ in range(5))
-            distances.append(np.mean([-np.expm1((tables.log_prob(probe) - logs).clip(max=0)) for tables in fits]))
-        table[size] = dict(zip(counts, distances, strict=True)) | {
-            "slope": np.polyfit(np.log(counts), np.log(distances), 1)[0]
-        }
-    print("FiniteID's total variation error, by variables and rows. A slope of -0.5 is 1/√m")
-    print(pd.DataFrame(table).T.round(4))
+def averaged(tables):
+    """The mean of each estimator's figures. Biases count by their size, so that they cannot cancel."""
+    if len(tables) == 1:
+        return tables[0]
+    stacked = pd.concat([table for table in tables if len(table)] or tables)
+    stacked["bias÷SE"] = stacked["bias÷SE"].abs()
+    return stacked.groupby(level=0, sort=False).mean()
+
+
+def missed_targets(figures):
+    """The targets that one estimator misses in one family."""
+    misses = {
+        "bias": abs(figures["bias÷SE"]) >= MOST_BIAS,
+        "coverage": figures["coverage"] < LEAST_COVERAGE,
+        "width": figures["÷efficient"] > MOST_WIDTH,
+        "refusals": figures["refused"] > 0,
+    }
+    return [target for target, is_missed in misses.items() if is_missed]
+
+
+def print_line(family, half, estimator, cells, remark):
+    print(f"{family:27}{half:10}{estimator:10}" + "".join(f"{cell:>12}" for cell in cells) + f"  {remark}", flush=True)
+
+
+def formatted(figures):
+    return ["-" if np.isnan(figures[name]) else format(figures[name], style) for name, style in COLUMNS.items()]
+
+
+def print_family(family, table):
+    for estimator, figures in table.iterrows():
+        remarks = missed_targets(figures)
+        if figures["not finite"] > 0:
+            remarks.append(f"({figures['not finite']:.0%} not finite)")
+        print_line(family.name, family.half, estimator, formatted(figures), " ".join(remarks))
+
+
+def print_averages(half, tables):
+    """Means over families. RMSE and width are left out, because the families' scales differ."""
+    for estimator, figures in averaged(tables).iterrows():
+        own = [table.loc[estimator] for table in tables if estimator in table.index]
+        met = sum(not missed_targets(each) for each in own)
+        remark = f"meets every target in {met} of {len(own)}"
+        if not MEAN_COVERAGE[0] <= figures["coverage"] <= MEAN_COVERAGE[1]:
+            remark += "; misses the mean coverage"
+        print_line("average", half, estimator, formatted({**figures, "RMSE": np.nan, "width": np.nan}), remark)
+
+
+def report(families, names, repeats, seed):
+    print(
+        f"{repeats} studies of each design. Targets: |bias| under {MOST_BIAS:.2f} standard errors, width at most "
+        f"{MOST_WIDTH} efficient widths,\nand coverage of {LEAST_COVERAGE:.0%} in each family and "
+        f"{MEAN_COVERAGE[0]:.0%} to {MEAN_COVERAGE[1]:.0%} on average. Monte Carlo errors are about "
+        f"{repeats**-0.5:.2f} in bias÷SE and {np.sqrt(0.95 * 0.05 / repeats):.1%} in coverage.\n"
+    )
+    print_line("family", "half", "estimator", COLUMNS, "misses")
+    halves = {}
+    for family in families:
+        table = averaged([measure_design(design, names, repeats, seed) for design in family.designs()])
+        print_family(family, table)
+        halves.setdefault(family.half, []).append(table)
+    print()
+    for half, tables in halves.items():
+        print_averages(half, tables)
+    if len(halves) > 1:
+        print_averages("both", [table for tables in halves.values() for table in tables])
+
+
+def main(arguments=None):
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", default="", metavar="PATTERN", help="a regular expression for the families' names")
+    parser.add_argument("--repeats", type=int, default=200, metavar="N", help="studies of each design")
+    parser.add_argument("--half", choices=["tuning", "held-out"])
+    parser.add_argument("--estimators", nargs="+", choices=ESTIMATORS, default=["default", "plug-in", "logistic"])
+    parser.add_argument("--jobs", type=int, default=1, metavar="N", help="processes, or -1 for one on each core")
+    parser.add_argument("--seed", type=int, default=0)
+    options = parser.parse_args(arguments)
+    families = [family for family in FAMILIES if re.search(options.only, family.name)]
+    if options.half:
+        families = [family for family in families if family.half == options.half.replace("-", " ")]
+    if not families:
+        parser.error(f"No family matches. They are {', '.join(family.name for family in FAMILIES)}.")
+    if options.repeats < 2:
+        parser.error("A standard error needs two repeats or more.")
+    with parallel_config(n_jobs=options.jobs):
+        report(families, options.estimators, options.repeats, options.seed)
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--models", type=int, default=200)
-    parser.add_argument("--no-svi", action="store_true")
-    arguments = parser.parse_args()
-    with parallel_config(n_jobs=-1):
-        strong_models(arguments.models, not arguments.no_svi)
-        exact_counts(arguments.models // 2)
-    missing_mediator()
-    finite_id_rate()
+    main()
