@@ -248,7 +248,10 @@ def two_hundred_rows():
 
 
 def strong_models():
-    """Six random diagrams with hidden confounders, on which every shortcut is far from the truth."""
+    """Six random diagrams with hidden confounders, on which every shortcut is far from the truth.
+
+    Some have contexts that are all but impossible, where the efficient width is far above any useful one.
+    """
     designs = []
     for seed, rows in enumerate([500, 5000] * 3):
         designs.append(contrast_design(*strong_model(np.random.default_rng([1, seed])), rows))
