@@ -14,7 +14,9 @@ if TYPE_CHECKING:
     from causal_pp import queries as queries
     from causal_pp.answers.answer import Answer as Answer
     from causal_pp.api.bounds import bounds as bounds
+    from causal_pp.api.calibrate import calibrate as calibrate
     from causal_pp.api.check_diagram import check_diagram as check_diagram
+    from causal_pp.api.compare import compare as compare
     from causal_pp.api.cross_check import cross_check as cross_check
     from causal_pp.api.estimate import estimate as estimate
     from causal_pp.api.finite_id import finite_id as finite_id
@@ -23,6 +25,8 @@ if TYPE_CHECKING:
     from causal_pp.api.model import CausalModel as CausalModel
     from causal_pp.api.model import load as load
     from causal_pp.api.plug_in import plug_in as plug_in
+    from causal_pp.checks.calibration import Calibration as Calibration
+    from causal_pp.checks.comparison import Comparison as Comparison
     from causal_pp.checks.cross_check import CrossCheck as CrossCheck
     from causal_pp.checks.diagram_check import DiagramCheck as DiagramCheck
     from causal_pp.estimators.bounds.result import Bounds as Bounds
@@ -40,7 +44,9 @@ if TYPE_CHECKING:
 _MODULES = {
     "answers.answer": ["Answer"],
     "api.bounds": ["bounds"],
+    "api.calibrate": ["calibrate"],
     "api.check_diagram": ["check_diagram"],
+    "api.compare": ["compare"],
     "api.cross_check": ["cross_check"],
     "api.estimate": ["estimate"],
     "api.finite_id": ["finite_id"],
@@ -48,6 +54,8 @@ _MODULES = {
     "api.identify": ["identify"],
     "api.model": ["CausalModel", "load"],
     "api.plug_in": ["plug_in"],
+    "checks.calibration": ["Calibration"],
+    "checks.comparison": ["Comparison"],
     "checks.cross_check": ["CrossCheck"],
     "checks.diagram_check": ["DiagramCheck"],
     "estimators.bounds.result": ["Bounds"],

@@ -50,3 +50,10 @@ PAIRS_WITHIN_ESTIMATE = (50, 500)  # The fewest and the most pairs that estimate
 PAIRS_TIMES_ROWS = 5_000_000  # Within estimate, the test of the diagram examines fewer pairs on more rows.
 
 COVERAGE_ROUNDING = 1e-12  # In a calibration, an interval that misses the truth by a smaller share of it covers it.
+AS_GOOD_AS_INFINITE = 1e100  # A larger estimate there counts as infinite: it is a ratio over a rounded zero.
+
+FOLDS = 5  # Of the cross-validation that compares diagrams.
+COMPARISON_FALSE_ALARMS = 0.05  # The chance that one of some equally good diagrams is called worse.
+LEAST_TOTAL_DIFFERENCE = 4.0  # In held-out log-likelihood. Below it, the standard error cannot be trusted.
+LEAST_ITERATIVE_DIFFERENCE = 1e-5  # For one observation. EM may stop this far short of its optimum.
+IMPOSSIBLE_DEFICIT = 500.0  # A held-out row whose log-probability is so far below the uniform one has none.

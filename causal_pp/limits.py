@@ -46,6 +46,8 @@ CROSS_CHECK_JOIN_ENTRIES = 3_000_000  # The cross-check skips a plug-in with a l
 CROSS_CHECK_WORK = 1e8  # The cross-check skips a dearer elimination on FiniteID's tables.
 CROSS_CHECK_DISTRICT = 24  # The cross-check skips FiniteID for a district of more variables.
 
+CALIBRATED_DISTRICT = 24  # A calibration leaves FiniteID out for a district of more variables.
+
 TESTED_PAIRS = 5000  # Of variables, in the test of a diagram.
 
 SAVED_BYTES = 16 << 30  # Of a saved model, unpacked.

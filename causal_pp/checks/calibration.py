@@ -23,7 +23,7 @@ from causal_pp.answers.answer import Result, json_number, number
 from causal_pp.fitting.progress import is_parallel, progress_bar
 from causal_pp.inference.counts import Array
 from causal_pp.inference.errors import CausalError
-from causal_pp.text.charts import BLUE, GREY, PALE, Rows, make_chart
+from causal_pp.text.charts import BLUE, PALE, Rows, make_chart
 from causal_pp.text.display import Displayed, Part, Section, TextTable
 from causal_pp.text.pictures import Picture
 
@@ -71,7 +71,7 @@ def _as_cells(name: str, given: Any, cells: int) -> Array | None:
         raise CausalError(f"The estimator {name!r} must return numbers, and it gave {given!r}.") from None
     if len(values) != cells:
         raise CausalError(f"The estimator {name!r} gave {len(values)} numbers for a query with {cells} cells.")
-    return values
+    return np.where(np.abs(values) > defaults.AS_GOOD_AS_INFINITE, np.copysign(np.inf, values), values)
 
 
 def _as_estimate(name: str, returned: Any, cells: int) -> Estimate:
@@ -215,7 +215,8 @@ def _figure(value: float, mc_error: float = math.nan, show: Callable[[float], st
         return "-"
     if math.isinf(value):
         return "inf"
-    return show(value) if math.isnan(mc_error) else f"{show(value)} ± {show(mc_error)}"
+    # Studies that all agree show no spread, which does not make the figure exact.
+    return f"{show(value)} ± {show(mc_error)}" if mc_error > 0 else show(value)
 
 
 def _percent(share: float) -> str:
@@ -323,12 +324,12 @@ class Calibration(Displayed):
     def plot(self) -> Picture:
         """A chart of how far the estimates fall from the truth, with a row for each estimator and cell."""
         shown = self._defined[: max(limits.CELLS_CHARTED // len(self.runs), 1)]
-        names, spans = [], []
+        names, spans, margins = [], [], []
         for cell in shown:
             place = "".join(f"{axis}={label}, " for axis, label in self._labels(cell).items())
             for name, runs in self.runs.items():
-                coverage = self._in_cell(name, cell)["coverage"]
-                names.append(place + name + ("" if math.isnan(coverage) else f" (covers {coverage:.0%})"))
+                names.append(place + name)
+                margins.append(_margin(self._in_cell(name, cell)))
                 spans.append(_span(runs, cell, self.truth[cell]))
         columns = _Span(*np.array(spans).T)
 
@@ -338,9 +339,8 @@ class Calibration(Displayed):
             rows.bars(columns.lower, columns.upper, "median ends of the interval", color=PALE, linewidth=10)
             rows.bars(columns.least, columns.most, "middle 95% of estimates", color=BLUE, linewidth=1.5)
             rows.points(columns.bias, "o", color=BLUE, label="mean estimate")
-            for row, span in enumerate(spans):
-                if not np.isfinite(span).any():
-                    axes.text(0, row, " no finite answer", color=GREY, verticalalignment="center")
+            for row, text in enumerate(margins):
+                axes.text(1.02, row, text, transform=axes.get_yaxis_transform(), verticalalignment="center")
             cut = f", in the first {len(shown)} of {len(self._defined):,} cells" if shown != self._defined else ""
             axes.set_xlabel(f"estimate - truth{cut}")
 
@@ -388,6 +388,15 @@ class Calibration(Displayed):
         if self.cells is not None:
             sections.append(Section("Each cell", [self._table_of_cells()]))
         return sections
+
+
+def _margin(measures: Mapping[str, float]) -> str:
+    """What the chart says beside a row: the coverage, and the share of answers that it cannot show."""
+    words = [] if math.isnan(measures["coverage"]) else [f"covers {measures['coverage']:.0%}"]
+    for measure in ("not_finite", "refused"):
+        if measures[measure] > 0:
+            words.append(f"{measures[measure]:.0%} {measure.replace('_', ' ')}")
+    return ", ".join(words)
 
 
 class _Span(NamedTuple):
