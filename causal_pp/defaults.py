@@ -18,6 +18,13 @@ FEWEST_DRAWS = 32  # Of any estimator's tables.
 CELLS_IN_ALL_DRAWS = 1 << 22  # A large model gets fewer draws, so that they stay within this.
 
 GOODNESS_LEVEL = 0.01  # The chance that a right model is said not to reproduce the data.
+SAMPLES_PER_OBSERVATION = 4  # In that check. More of the model's samples would add little power.
+SAMPLES_TO_CHECK_A_FIT = (10_000, 200_000)  # The fewest and the most.
+VALUES_TO_CHECK_A_FIT = 4_000_000  # Samples times variables. A large model gets fewer samples.
+ROWS_PER_CHECKED_CONTEXT = 5  # With fewer on average, the check turns to shorter contexts.
+SIBLINGS_CHECKED = 3  # The nearest ones each give one such context.
+
+SHARE_OF_PAIRS_FOR_THE_QUERY = 0.75  # Pairs with its variables are tested first, and leave room for the nearest others.
 
 SVI_WINDOW = 25  # Steps between two looks at convergence.
 SVI_BATCH = 20_000  # Distinct rows of a district in one step.

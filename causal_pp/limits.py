@@ -49,6 +49,8 @@ CROSS_CHECK_DISTRICT = 24  # The cross-check skips FiniteID for a district of mo
 CALIBRATED_DISTRICT = 24  # A calibration leaves FiniteID out for a district of more variables.
 
 TESTED_PAIRS = 5000  # Of variables, in the test of a diagram.
+REJECTIONS_SHOWN = 10  # In its printed table.
+REFUTATIONS_NOTED = 2  # In the notes of one answer. More would bury the answer.
 
 SAVED_BYTES = 16 << 30  # Of a saved model, unpacked.
 

@@ -33,5 +33,9 @@ FEW_CONTEXTS = 16  # Up to here that pseudo-row is uniform.
 OVERDISPERSION = 1.2
 LOOSER_FOR_DRAWS = 2  # A draw's own noise is far larger than what EM leaves undone.
 
-FEWEST_IN_A_MARGIN = 5  # The G test leaves rarer states out of a stratum.
-LARGEST_CORRECTION = 1.5  # It leaves out strata whose Williams' correction is larger.
+FEWEST_ROWS_TO_TEST = 20  # In strata where both variables vary. With fewer, passing a test would mean nothing.
+WELL_FILLED_CELL = 5  # A cell that expects fewer rows is mostly noise, and weighs less in a test of independence.
+LARGE_CELL = 20  # Where every cell expects this many rows, exact moments would add cost and change little.
+OUTLYING_CELL_CHANCE = 0.05  # Chance seldom gives any cell so large a term, so cutting it hardly moves the mean.
+FEW_STRATA = 2  # Over so few large strata, a second test would cost more power than it brings.
+SHARE_WITHIN_THIN_STRATA = 0.25  # Of a test's level. The rest goes to the sum across strata, which sees more there.

@@ -1,4 +1,4 @@
-"""A test of conditional independence that stays calibrated on sparse tables."""
+"""A test of conditional independence that stays calibrated on sparse tables, and Holm's correction."""
 
 from __future__ import annotations
 
@@ -6,49 +6,68 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
 
 from causal_pp.inference import defaults
-from causal_pp.inference.counts import Array, Counts, group
+from causal_pp.inference.counts import Array, Counts
+from causal_pp.inference.mantel_haenszel import mantel_haenszel_test
+from causal_pp.inference.pearson import pearson_test
+from causal_pp.inference.strata import stratify
 
 
-class GTest(NamedTuple):
-    """A G statistic with its degrees of freedom. With none, the rows were too few to test."""
+class Evidence(NamedTuple):
+    """The result of a test. With no degrees of freedom, the rows were too few to test.
+
+    `statistic` and `freedom` are Pearson's, added up over the strata. They describe the table, and
+    `p_value` is not their chi-square tail.
+    """
 
     statistic: float
     freedom: int
-
-    @property
-    def p_value(self) -> float:
-        """The chance of so large a statistic under independence."""
-        return float(special.chdtrc(self.freedom, self.statistic)) if self.freedom else 1.0
+    p_value: float
 
 
-def independence(rows: Counts, a: str, b: str, given: Sequence[str]) -> GTest:
-    """The G test of a and b in each stratum of `given`, with Williams' correction, added up.
+UNTESTABLE = Evidence(0.0, 0, 1.0)
 
-    States that are rare in a stratum are left out of it, and so are strata that are too thin for
-    the correction. Both choices depend on margins alone, so they do not bias the test.
+
+def _simes(within: float, across: float, share_within: float) -> float:
+    """One p-value from two, by Simes' rule with weights: reject if either is below its share, or both below all."""
+    return min(within / share_within, across / (1 - share_within), max(within, across))
+
+
+def independence(rows: Counts, a: str, b: str, given: Sequence[str], dispersion: float = 1.0) -> Evidence:
+    """Test whether a and b are independent in every stratum of `given`.
+
+    Two tests share the level. Pearson's looks within each stratum, and the Cochran-Mantel-Haenszel
+    test adds up across them. Every choice rests on the strata's margins alone, which both tests hold fixed.
+
+    Parameters
+    ----------
+    rows
+        Whole counts, with no missing cell in the columns named.
+    a, b
+        The two variables.
+    given
+        The variables whose combinations of states are the strata.
+    dispersion
+        The variance of the counts, as a multiple of what sampling alone gives them.
     """
-    rows = rows.distinct([*given, a, b])
-    strata, examples = group(rows.coded(given), len(rows))
-    count, weights = len(examples), rows.weights
-    sides = [strata * rows.sizes[name] + rows.columns[name] for name in (a, b)]
-    for side in sides:
-        weights = weights * (np.bincount(side, weights)[side] >= defaults.FEWEST_IN_A_MARGIN)
-    kept = weights > 0
-    strata, weights, sides = strata[kept], weights[kept], [side[kept] for side in sides]
-
-    def per_stratum(values: Array) -> Array:
-        return np.bincount(strata, values, minlength=count)
-
-    totals, margins = per_stratum(weights), [np.bincount(side, weights)[side] for side in sides]
-    statistics = 2 * per_stratum(weights * np.log(weights * totals[strata] / (margins[0] * margins[1])))
-    freedom = np.prod([(np.rint(per_stratum(weights / margin)) - 1).clip(0) for margin in margins], axis=0)
-    spreads = np.prod([totals * per_stratum(weights / margin**2) - 1 for margin in margins], axis=0)
-    correction = 1 + spreads / np.maximum(6 * totals * freedom, 1)
-    usable = (freedom > 0) & (correction <= defaults.LARGEST_CORRECTION)
-    return GTest(max(float((statistics / correction)[usable].sum()), 0.0), int(freedom[usable].sum()))
+    strata = stratify(rows, a, b, given)
+    if strata is None or strata.totals.sum() < defaults.FEWEST_ROWS_TO_TEST:
+        return UNTESTABLE
+    within = pearson_test(strata, dispersion)
+    one_test_is_enough = strata.is_large and len(strata.totals) <= defaults.FEW_STRATA
+    across = None if one_test_is_enough else mantel_haenszel_test(strata, dispersion)
+    if within is not None and across is not None:
+        cells = np.bincount(strata.a.stratum) @ np.bincount(strata.b.stratum)
+        is_thin = len(strata.totals) > 1 and strata.totals.sum() < defaults.WELL_FILLED_CELL * cells
+        p_value = _simes(within, across, defaults.SHARE_WITHIN_THIN_STRATA if is_thin else 0.5)
+    elif within is not None:
+        p_value = within
+    elif across is not None:
+        p_value = across
+    else:
+        return UNTESTABLE
+    return Evidence(strata.pearson, strata.freedom, p_value)
 
 
 def holm(p_values: Sequence[float]) -> Array:

@@ -14,3 +14,6 @@ BLOCK_VECTORS = 1 << 25  # Vectors of parameters and intermediate results, in on
 FIT_WORK = 1e12  # Vector multiply-adds in the forward passes of one fit: about half an hour.
 
 USUAL_PASSES = 100  # The passes over the rows that a fit is assumed to need, when its cost is judged.
+
+MANTEL_HAENSZEL_STATES = 10  # More states are merged for that test, whose covariance grows with their fourth power.
+STRATA_AT_ONCE = 1024  # In that test, so that its dense margins stay within two megabytes.
