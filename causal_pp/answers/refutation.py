@@ -12,7 +12,10 @@ from causal_pp.identification.query import Query
 
 def treatments_of(query: Query) -> set[str]:
     """The variables that a query sets, in any of its worlds."""
-    return {action.variable for term in query.terms for action in term.actions}
+    treatments: set[str] = set()
+    for term in query.terms:
+        treatments.update(action.variable for action in term.actions)
+    return treatments
 
 
 def _used_by(graph: Graph, query: Query) -> set[str]:
