@@ -44,6 +44,10 @@ WEIGHTS_IN_BOUNDS_DRAWS = 20_000_000  # Many distinct rows get fewer draws, so t
 
 REFUTATION_LEVEL = 0.001  # The chance that bounds refuse right assumptions as refuted.
 SOLVER_TOLERANCE = 1e-7  # HiGHS's own. A smaller breach of a constraint is rounding.
+DEAREST_SLACK = 1e4  # The most that lowering one constraint costs against another. More would ill-condition it.
+LEVEL_AFTER_A_BREACH = 0.95  # Bounds from a sample that breaks a constraint always show sampling uncertainty.
+INNER_BOUNDS_STATES = 4  # Of each latent, in the models fitted for inner bounds. A search would cost many fits.
+INNER_BOUNDS_ITERATIONS = 300  # Of EM for those models. Without a prior, its last gains come very slowly.
 
 CROSS_CHECK_FALSE_ALARMS = 0.02  # Over all cells together.
 NEGLIGIBLE_GAP = 0.005  # Estimators that differ by less agree, however many rows there are.

@@ -40,6 +40,7 @@ BOUNDS_TABLE_VALUES = 1 << 24  # Cells times lanes, in one table of the bounds.
 
 UNKNOWNS = 40_000  # In one linear program.
 COEFFICIENTS = 20_000_000  # In one linear program.
+BREACHED_CELLS_NAMED = 6  # Of a broken constraint, so that the message stays readable.
 
 CROSS_CHECK_JOIN_ENTRIES = 3_000_000  # The cross-check skips a plug-in with a larger join.
 

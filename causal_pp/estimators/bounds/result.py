@@ -38,11 +38,15 @@ class Bounds(Result):
     @cached_property
     def inner(self) -> tuple[Any, Any] | None:
         """For outer bounds, the least and the greatest value that some fitted models reach."""
-        values = self._fit_inner() if self.kind == "outer" else None
+        if self.kind != "outer":
+            return None
+        values = self._fit_inner()  # (model, cells...)
         if values is None:
             return None
         values = values.clip(self.sample_lower, self.sample_upper)
-        return exposed(np.asarray(np.fmin.reduce(values))), exposed(np.asarray(np.fmax.reduce(values)))
+        least = np.asarray(np.fmin.reduce(values))
+        greatest = np.asarray(np.fmax.reduce(values))
+        return exposed(least), exposed(greatest)
 
     def to_dict(self) -> dict[str, Any]:
         return super().to_dict() | {"kind": self.kind}
@@ -62,12 +66,12 @@ class Bounds(Result):
         return self.chart(draw)
 
     def sections(self) -> list[Section]:
-        def column(ends: tuple[Any, Any]) -> Callable[[int], str]:
-            return lambda place: interval_text(*(np.ravel(end)[place] for end in ends))
+        def column(lower: Any, upper: Any) -> Callable[[int], str]:
+            return lambda place: interval_text(np.ravel(lower)[place], np.ravel(upper)[place])
 
-        printed = {f"{self.kind} bounds": column((self.sample_lower, self.sample_upper))}
+        printed = {f"{self.kind} bounds": column(self.sample_lower, self.sample_upper)}
         if self.level:
-            printed[f"with {self.percent} uncertainty"] = column((self.lower, self.upper))
+            printed[f"with {self.percent} uncertainty"] = column(self.lower, self.upper)
         if self.inner:
-            printed["fitted models reach"] = column(self.inner)
+            printed["fitted models reach"] = column(*self.inner)
         return [Section(str(self.query), [self.text_table(printed), _KINDS[self.kind], *self.notes])]
