@@ -1,6 +1,9 @@
 """Statistical defaults. Each can change an answer, its interval, or when a search stops."""
 
 FEWEST_VALUES_TO_BIN = 11  # One number for bins= cuts only the columns with this many distinct values.
+MISSPELT_HEADER_LIKENESS = 0.8  # A spare header with this difflib ratio to an absent name is taken for a slip.
+MOST_REPEATED_HEADERS = 0.1  # A larger share of rows that spell the header are data, such as 'smoker' under smoker.
+FEWEST_ROWS_WITH_A_TOTAL = 4  # In a shorter table, the last count may well be the sum of the others by chance.
 
 MOST_UNSEEN = 0.05  # A cell with more of its weight on contexts without information is unsupported.
 WIDEST_STRUCTURAL = 0.5  # Of a 95% interval, where only the model's structure supports the answer.

@@ -2,15 +2,21 @@
 
 DRAWN_PARTS = 1500  # Nodes and edges together, in a picture.
 
+NUMBER_CHARACTERS = 39  # A longer label is text, so that no cell becomes a huge integer.
 UNDECLARED_STATES = 100  # A column with more distinct values looks continuous.
 
 STATES = 10_000  # Of one variable.
+SPELLINGS = 2 * STATES  # Distinct values in a column, before those that spell one state are merged.
 
 OBSERVATIONS = 1e15  # Doubles count exactly up to 9e15.
+COUNT_ROUNDING = 1e-6  # How far a count may be from a whole number. Computed ones carry rounding.
 ROWS_IN_A_GRID = 5000  # A longer table is not examined for being a table of counts.
 
 SAMPLED_BYTES = 1 << 20  # The start of a text file, from which its encoding and header are found.
 LINES_ABOVE_THE_HEADER = 200  # How far down the header is looked for.
+HEADER_CHARACTERS = 130_000  # Of a line that may be the header. Python's csv module refuses a cell of over 131,072.
+ROW_CHARACTERS_SHOWN = 120  # Of a faulty row, so that the message stays readable.
+SECONDS_FOR_ARROW_TO_CLOSE = 0.2  # At exit. Its threads usually need a few milliseconds.
 
 TABLE_ROUNDING = 0.02  # How far a given distribution may be from adding up to 1. Published ones have few digits.
 

@@ -1,5 +1,8 @@
 """Speed tuning. These change how fast an answer comes, and the answer only by rounding."""
 
+TEXT_BYTES_AT_ONCE = 1 << 22  # Each block of a text file costs a pass over its distinct values.
+PARQUET_ROWS_AT_ONCE = 1 << 20  # The same, for a batch of a Parquet file.
+
 ANSWERS_KEPT = 64  # A model remembers this many answers.
 
 SECONDS_BEFORE_A_BAR = 1.5  # A quicker job shows no progress bar.

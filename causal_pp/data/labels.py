@@ -25,26 +25,34 @@ _NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]{1,2})?")
 def plain(value: Any) -> Label:
     """A label as a plain Python value. Text loses surrounding spaces, and a whole float is an int."""
     if isinstance(value, np.float32 | np.float16):
-        value = float(str(value))
-    value = value.item() if isinstance(value, np.number | np.bool_) else value
-    if isinstance(value, float):
-        return int(value) if value.is_integer() else value
-    return value if isinstance(value, int) else unicodedata.normalize("NFC", str(value).strip())
+        value = float(str(value))  # Through its text, so that 0.1 does not become 0.10000000149.
+    elif isinstance(value, np.number | np.bool_):
+        value = value.item()
+    if isinstance(value, float) and value.is_integer():
+        return int(value)
+    if isinstance(value, int | float):
+        return value
+    return unicodedata.normalize("NFC", str(value).strip())
 
 
 def key_of(label: Label) -> str | int | float:
     """What makes two labels one state: 1, 1.0 and "1" agree, and so do True and "True"."""
     if isinstance(label, bool):
         return str(label)
-    if isinstance(label, str) and len(label) < 40 and _NUMBER.fullmatch(label):
-        return int(label) if label.lstrip("+-").isdigit() else key_of(plain(float(label)))
-    return label
+    if not isinstance(label, str) or len(label) > limits.NUMBER_CHARACTERS or not _NUMBER.fullmatch(label):
+        return label
+    if label.lstrip("+-").isdigit():
+        return int(label)
+    return plain(float(label))
 
 
 def folded(label: Label) -> str | int | float:
     """A label's key, regardless of letter case, full-width forms and a final full stop."""
     key = key_of(label)
-    return key_of(unicodedata.normalize("NFKC", key).casefold().rstrip(".\0") or key) if isinstance(key, str) else key
+    if not isinstance(key, str):
+        return key
+    text = unicodedata.normalize("NFKC", key).casefold().rstrip(".\0")
+    return key_of(text or key)
 
 
 def is_total(label: Label) -> bool:
@@ -54,7 +62,8 @@ def is_total(label: Label) -> bool:
 
 def sort_key(label: Label) -> tuple[bool, Any]:
     """Numbers by value, and then text."""
-    return isinstance(key_of(label), str), key_of(label)
+    key = key_of(label)
+    return isinstance(key, str), key
 
 
 @dataclass(frozen=True)
@@ -75,13 +84,14 @@ class Domain:
         if isinstance(labels, str) or not isinstance(labels, Iterable):
             raise CausalError(f"The states of {name!r} must be a list of labels, not {labels!r}.")
         listed = [plain(label) for label in labels]
-        is_set = isinstance(labels, set | frozenset)
-        domain = cls(name, tuple(sorted(listed, key=sort_key) if is_set else listed), ordered=not is_set)
-        if not 0 < len(domain._by_key) == len(listed) <= limits.STATES:
+        has_repeats = len(set(map(key_of, listed))) < len(listed)
+        if has_repeats or not 1 <= len(listed) <= limits.STATES:
             raise CausalError(
                 f"The states of {name!r} must be 1 to {limits.STATES:,} different labels: {listing(listed)}."
             )
-        return domain
+        if isinstance(labels, set | frozenset):
+            return cls(name, tuple(sorted(listed, key=sort_key)))
+        return cls(name, tuple(listed), ordered=True)
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -95,11 +105,7 @@ class Domain:
         state = self._by_key.get(key_of(label))
         if state is not None or exactly:
             return state
-        fits = [
-            state
-            for state, own in enumerate(self.labels)
-            if folded(own) == folded(label) or (bool in (type(own), type(label)) and _number(own) == _number(label))
-        ]
+        fits = [state for state, own in enumerate(self.labels) if _are_alike(own, label)]
         return fits[0] if len(fits) == 1 else None
 
     def state(self, label: Any) -> int:
@@ -142,7 +148,16 @@ class Domain:
         return pd.Index(self.labels, name=self.name)
 
 
+def _are_alike(first: Label, second: Label) -> bool:
+    """Whether two labels differ only in case or form, or as True does from 1."""
+    if folded(first) == folded(second):
+        return True
+    either_is_boolean = isinstance(first, bool) or isinstance(second, bool)
+    return either_is_boolean and _number(first) == _number(second)
+
+
 def _number(label: Label) -> float | None:
+    """A label's finite value, if it has one. True is 1 and False is 0."""
     key = folded(label)
     if isinstance(key, str):
         return {"true": 1.0, "false": 0.0}.get(key)
@@ -167,9 +182,11 @@ def with_own_labels(query: Query, domains: Domains) -> Query:
 
     def own_label(part: Valued) -> str | None:
         label = stated_label(part)
-        return None if label is None else str(domains[part.variable].own_label(label))
+        if label is None:
+            return None
+        return str(domains[part.variable].own_label(label))
 
     for term in query.terms:
         if term.mean:
-            domains[term.outcomes[0].variable].numbers()
+            domains[term.outcomes[0].variable].numbers()  # Refuses the mean of text labels.
     return query.map(lambda term: term.with_labels(own_label))
