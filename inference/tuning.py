@@ -1,5 +1,9 @@
 """Speed tuning. These change how fast an answer comes, and the answer only by rounding."""
 
+KEYS_PER_ROW_TO_TABULATE = 8  # A sparser space of keys is ranked by sorting, and not through a table of it.
+KEYS_ALWAYS_TABULATED = 1024  # So small a table beats sorting, however few the rows.
+KEYS_PER_ROW_UNRANKED = 4  # Two tables are matched on their raw keys, if the space of those is no sparser.
+
 CELLS_AT_ONCE = 1 << 18  # Lanes are eliminated in parts of this size, which stay in the cache.
 CELLS_FOR_A_PLAIN_LOOP = 2048  # Up to here einsum's own loop beats a matrix product.
 STEPS_BETWEEN_RESCALES = 8  # In single precision. Double precision takes four times as many.
@@ -7,9 +11,13 @@ STEPS_BETWEEN_RESCALES = 8  # In single precision. Double precision takes four t
 CELLS_WORTH_A_PLAN = 3000  # For each factor. A smaller contraction is swept without planning.
 MOST_NEIGHBOURS_SCORED = 64  # The fill of a variable with more neighbours is not counted.
 WORK_WORTH_MORE_PLANS = 400_000  # A dearer dense order is compared with those of other heuristics.
+FACTORS_TOO_MANY_FOR_GREEDY = 500  # From here on, opt_einsum's greedy search costs more than it can save.
+ORDERS_KEPT = 512  # The cells of an answer, and the pieces of a block, ask for the same orders again.
 
 ENTRIES_WORTH_MORE_PLANS = 1e6  # A dearer sparse order is planned again with random preferences.
 MOST_JOIN_PLANS = 200  # How often that is done.
+FACTORS_IN_ALL_JOIN_PLANS = 20_000  # Many factors get fewer plans, since each plan costs more.
+PLANS_THAT_DOUBLE_THE_BAR = 20  # The entries worth one more plan grow with the plans made already.
 
 WORK_WORTH_A_THREAD = 100_000  # Waking a thread costs about as much as this many vector multiply-adds.
 

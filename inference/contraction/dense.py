@@ -12,6 +12,8 @@ from causal_pp.inference.contraction.order import Axes, Order, find_order, volum
 from causal_pp.inference.counts import Array
 from causal_pp.inference.errors import TooLargeError
 
+_EINSUM_LABELS = 50  # NumPy's einsum has only the 52 letters, even when its labels are numbers.
+
 
 class Factor(NamedTuple):
     """Values with the axes (batch, *axes). A batch of length 1 stands for any length."""
@@ -24,89 +26,130 @@ def restricted(axes: Sequence[Any], values: Array, fixed: Mapping[Any, int]) -> 
     """A factor with some axes held at a state, and with repeated axes reduced to their diagonal."""
     if len(set(axes)) == len(axes) and fixed.keys().isdisjoint(axes):
         return Factor(tuple(axes), values)
-    values = values[(slice(None), *(fixed.get(axis, slice(None)) for axis in axes))]
-    left = [axis for axis in axes if axis not in fixed]
-    kept = tuple(dict.fromkeys(left))
-    if len(kept) < len(left):
-        values = np.einsum(values, [0, *(1 + kept.index(a) for a in left)], list(range(len(kept) + 1)))
-    return Factor(kept, values)
+    index = [fixed.get(axis, slice(None)) for axis in axes]
+    values = values[:, *index]
+    free = [axis for axis in axes if axis not in fixed]
+    distinct = tuple(dict.fromkeys(free))
+    if len(distinct) < len(free):
+        labels = [1 + distinct.index(axis) for axis in free]
+        values = np.einsum(values, [0, *labels], list(range(1 + len(distinct))))
+    return Factor(distinct, values)
 
 
 def aligned(factor: Factor, axes: Sequence[Any]) -> Array:
     """A factor's values, arranged to broadcast over (batch, *axes)."""
-    values = factor.values.transpose(0, *(1 + factor.axes.index(a) for a in axes if a in factor.axes))
-    return values[(slice(None), *(slice(None) if axis in factor.axes else None for axis in axes))]
+    order = [0]
+    index: list[slice | None] = [slice(None)]
+    for axis in axes:
+        if axis in factor.axes:
+            order.append(1 + factor.axes.index(axis))
+            index.append(slice(None))
+        else:
+            index.append(np.newaxis)
+    return factor.values.transpose(order)[tuple(index)]
 
 
 def _summed_to(factor: Factor, wanted: Sequence[Any]) -> Factor:
-    spare = tuple(1 + place for place, axis in enumerate(factor.axes) if axis not in wanted)
+    spare = tuple(place for place, axis in enumerate(factor.axes, start=1) if axis not in wanted)
     if not spare:
         return factor
-    return Factor(tuple(axis for axis in factor.axes if axis in wanted), factor.values.sum(spare))
+    kept = tuple(axis for axis in factor.axes if axis in wanted)
+    return Factor(kept, factor.values.sum(spare))
 
 
-def _pair(a: Factor, b: Factor, keep: Axes, sizes: Mapping[Any, int]) -> Factor:
+def _contract_pair(a: Factor, b: Factor, keep: Axes, sizes: Mapping[Any, int]) -> Factor:
     """One contraction: a plain loop if it is tiny, and else a batched matrix product."""
-    number = {axis: place for place, axis in enumerate(a.axes + b.axes, start=1)}
-    if (
-        volume(number, sizes) * max(len(a.values), len(b.values)) <= tuning.CELLS_FOR_A_PLAIN_LOOP
-        and len(a.axes + b.axes) < 50
-    ):
-        label = number.__getitem__
-        own, other, kept = (0, *map(label, a.axes)), (0, *map(label, b.axes)), (0, *map(label, keep))
-        return Factor(keep, np.einsum(a.values, own, b.values, other, kept))
-    a, b = _summed_to(a, b.axes + keep), _summed_to(b, a.axes + keep)
-    if a.values.size < b.values.size:
-        a, b = b, a
-    both = [axis for axis in a.axes if axis in b.axes]
-    shared, inner = [x for x in both if x in keep], [x for x in both if x not in keep]
-    rows, columns = [x for x in a.axes if x not in both], [x for x in b.axes if x not in both]
+    axes = a.axes + b.axes
+    labels = {axis: place for place, axis in enumerate(axes, start=1)}  # The batch is 0.
+    cells = volume(labels, sizes) * max(len(a.values), len(b.values))
+    if cells > tuning.CELLS_FOR_A_PLAIN_LOOP or len(axes) >= _EINSUM_LABELS:
+        return _matrix_product(a, b, keep, sizes)
+    label = labels.__getitem__
+    a_labels = (0, *map(label, a.axes))
+    b_labels = (0, *map(label, b.axes))
+    kept_labels = (0, *map(label, keep))
+    return Factor(keep, np.einsum(a.values, a_labels, b.values, b_labels, kept_labels))
 
-    def matrices(factor: Factor, *groups: list[Any]) -> Array:
-        values = aligned(factor, [axis for group in groups for axis in group])
-        return values.reshape(len(values), *(volume(group, sizes) for group in groups))
 
-    left, right = matrices(b, shared, columns, inner), matrices(a, shared, inner, rows)
-    product = left @ right if inner else left * right
-    axes = (*shared, *columns, *rows)
-    return Factor(axes, product.reshape(len(product), *(sizes[axis] for axis in axes)))
+def _matrix_product(a: Factor, b: Factor, keep: Axes, sizes: Mapping[Any, int]) -> Factor:
+    """(batch, stacked, rows, inner) @ (batch, stacked, inner, columns), with the larger factor on the right."""
+    right = _summed_to(a, b.axes + keep)
+    left = _summed_to(b, a.axes + keep)
+    if right.values.size < left.values.size:
+        left, right = right, left
+    shared = [axis for axis in right.axes if axis in left.axes]
+    stacked = [axis for axis in shared if axis in keep]
+    inner = [axis for axis in shared if axis not in keep]
+    rows = [axis for axis in left.axes if axis not in shared]
+    columns = [axis for axis in right.axes if axis not in shared]
+
+    def as_matrices(factor: Factor, down: list[Any], across: list[Any]) -> Array:
+        values = aligned(factor, stacked + down + across)
+        return values.reshape(len(values), volume(stacked, sizes), volume(down, sizes), volume(across, sizes))
+
+    multiply = np.matmul if inner else np.multiply  # Broadcasting gives an outer product faster.
+    product = multiply(as_matrices(left, rows, inner), as_matrices(right, inner, columns))
+    axes = (*stacked, *rows, *columns)
+    shape = [sizes[axis] for axis in axes]
+    return Factor(axes, product.reshape(len(product), *shape))
 
 
 def _sizes(factors: Sequence[Factor]) -> dict[Any, int]:
-    return {axis: size for f in factors for axis, size in zip(f.axes, f.values.shape[1:], strict=True)}
+    sizes: dict[Any, int] = {}
+    for factor in factors:
+        sizes.update(zip(factor.axes, factor.values.shape[1:], strict=True))
+    return sizes
 
 
-def _padded(factors: Sequence[Factor]) -> list[Factor]:
-    return [*factors, *[Factor((), np.ones(1))] * (2 - len(factors))]
+def _batch_length(factors: Sequence[Factor]) -> int:
+    return max(len(factor.values) for factor in factors)
+
+
+def _at_least_two(factors: Sequence[Factor]) -> list[Factor]:
+    """Pad with the number 1, since every step of an order takes two operands."""
+    padded = list(factors)
+    while len(padded) < 2:
+        padded.append(Factor((), np.ones(1)))
+    return padded
 
 
 def plan(factors: Sequence[Factor], keep: Sequence[Any]) -> Order:
     """The order and the cost of a contraction, for one member of the batch."""
-    return _plan(_padded(factors), keep, _sizes(factors))
+    return _plan(_at_least_two(factors), keep, _sizes(factors))
 
 
 def _plan(factors: Sequence[Factor], keep: Sequence[Any], sizes: Mapping[Any, int]) -> Order:
-    return find_order([f.axes for f in factors], set(keep), sizes, max(len(f.values) for f in factors) - 1)
+    scopes = [factor.axes for factor in factors]
+    return find_order(scopes, set(keep), sizes, repeats=_batch_length(factors) - 1)
 
 
 def _run(factors: list[Factor], order: Order, keep: Sequence[Any], sizes: Mapping[Any, int]) -> tuple[Array, Array]:
+    """Follow an order. Returns what `contract_scaled` does."""
     operands = dict(enumerate(factors))
-    depths = [1] * len(factors)
+    depths = [1] * len(factors)  # The factors multiplied into each operand since it was last rescaled.
     log_scale = np.zeros(1)
     for step in order.steps:
-        result = _pair(operands.pop(step.left), operands.pop(step.right), step.axes, sizes)
+        result = _contract_pair(operands.pop(step.left), operands.pop(step.right), step.axes, sizes)
+        values = result.values
         depth = depths[step.left] + depths[step.right]
-        if (
-            depth >= tuning.STEPS_BETWEEN_RESCALES * (result.values.itemsize // 4) ** 2
-            and result.values.size < tuning.CELLS_AT_ONCE
-        ):
-            peak = result.values.max(tuple(range(1, result.values.ndim)), keepdims=True)
+        safe_depth = tuning.STEPS_BETWEEN_RESCALES * (values.itemsize // 4) ** 2
+        if depth >= safe_depth and values.size < tuning.CELLS_AT_ONCE:
+            peak = values.max(tuple(range(1, values.ndim)), keepdims=True)
             peak = np.where(peak > 0, peak, 1)
-            result, depth, log_scale = Factor(result.axes, result.values / peak), 1, log_scale + np.log(peak.ravel())
+            result = Factor(result.axes, values / peak)
+            log_scale = log_scale + np.log(peak.ravel())
+            depth = 1
         operands[len(depths)] = result
         depths.append(depth)
-    values = aligned(operands.popitem()[1], keep)
+    (root,) = operands.values()
+    values = aligned(root, keep)
     return values, log_scale + np.zeros(len(values))
+
+
+def _part_of_batch(factor: Factor, members: slice) -> Factor:
+    if len(factor.values) == 1:
+        return factor
+    return Factor(factor.axes, factor.values[members])
 
 
 def contract_scaled(factors: Sequence[Factor], keep: Sequence[Any]) -> tuple[Array, Array]:
@@ -115,27 +158,25 @@ def contract_scaled(factors: Sequence[Factor], keep: Sequence[Any]) -> tuple[Arr
     Returns (batch, *keep) values, and for each member of the batch the log of the factor that
     they must be multiplied by. An axis that no factor has gets length 1.
     """
-    sizes, factors = _sizes(factors), _padded(factors)
-    order, batch = _plan(factors, keep, sizes), max(len(factor.values) for factor in factors)
+    sizes = _sizes(factors)
+    factors = _at_least_two(factors)
+    order = _plan(factors, keep, sizes)
+    batch = _batch_length(factors)
     if order.largest > limits.ELIMINATION_CELLS or order.work * batch > limits.ELIMINATION_WORK:
         raise TooLargeError(
             f"Exact elimination needs a table of {order.largest:,} cells and {order.work * batch:.1e} operations. "
             f"The limits are {limits.ELIMINATION_CELLS:,} and {limits.ELIMINATION_WORK:.0e}. "
             "Ask about fewer variables, or give them values."
         )
-    stride = max(tuning.CELLS_AT_ONCE // order.largest, 1)
-    if stride >= batch:
+    at_once = max(tuning.CELLS_AT_ONCE // order.largest, 1)
+    if at_once >= batch:
         return _run(factors, order, keep, sizes)
-    parts = [
-        _run(
-            [f if len(f.values) == 1 else Factor(f.axes, f.values[at : at + stride]) for f in factors],
-            order,
-            keep,
-            sizes,
-        )
-        for at in range(0, batch, stride)
-    ]
-    return np.concatenate([values for values, _ in parts]), np.concatenate([scale for _, scale in parts])
+    results = []
+    for start in range(0, batch, at_once):
+        part = [_part_of_batch(factor, slice(start, start + at_once)) for factor in factors]
+        results.append(_run(part, order, keep, sizes))
+    values, log_scales = zip(*results, strict=True)
+    return np.concatenate(values), np.concatenate(log_scales)
 
 
 def contract(factors: Sequence[Factor], keep: Sequence[Any]) -> Array:

@@ -11,11 +11,18 @@ import math
 import random
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from causal_pp.inference import tuning
 
-Shape = tuple[frozenset[int], float]  # Axes, and the expected number of entries.
+_LARGEST_LOG = 200  # Numbers of cells are capped here, so that their products stay finite.
+
+
+class _Shape(NamedTuple):
+    """A factor's numbered axes, and its expected number of entries."""
+
+    axes: frozenset[int]
+    entries: float
 
 
 @dataclass(frozen=True)
@@ -28,74 +35,98 @@ class JoinOrder:
 
 
 class _Elimination:
-    def __init__(self, shapes: Sequence[Shape], logs: Sequence[float], keep: Collection[int]) -> None:
-        self.logs, self.keep, self.live = logs, keep, dict(enumerate(shapes))
-        self.inputs, self.entries = len(shapes), [0.0]
+    """One run of bucket elimination on shapes alone. `live` holds the operands that are not yet joined."""
+
+    def __init__(self, shapes: Sequence[_Shape], log_sizes: Sequence[float], keep: Collection[int]) -> None:
+        self.log_sizes = log_sizes
+        self.keep = keep
+        self.input_count = len(shapes)
+        self.live = dict(enumerate(shapes))
         self.pairs: list[tuple[int, int]] = []
-        self.holders: list[set[int]] = [set() for _ in logs]
-        for number, (axes, _) in self.live.items():
-            for axis in axes:
-                self.holders[axis].add(number)
+        self.join_entries = [0.0]
+        self.holders: list[set[int]] = [set() for _ in log_sizes]  # The live operands that have each axis.
+        for operand, shape in self.live.items():
+            for axis in shape.axes:
+                self.holders[axis].add(operand)
 
     def cells(self, axes: Iterable[int]) -> float:
-        return math.exp(min(sum(map(self.logs.__getitem__, axes)), 200))
+        log_cells = sum(map(self.log_sizes.__getitem__, axes))
+        return math.exp(min(log_cells, _LARGEST_LOG))
 
-    def joined(self, a: Shape, b: Shape) -> Shape:
-        """Each value of the shared axes meets its share of either side's entries."""
-        return a[0] | b[0], a[1] * b[1] / min(self.cells(a[0] & b[0]), max(a[1], b[1], 1))
+    def product_entries(self, axes: frozenset[int], entries: float, other: _Shape) -> float:
+        """|A| |B| / (values of the shared axes): each such value meets its share of either side's entries."""
+        shared_values = min(self.cells(axes & other.axes), max(entries, other.entries, 1))
+        return entries * other.entries / shared_values
 
-    def widest_first(self, numbers: Iterable[int]) -> list[int]:
-        return sorted(numbers, key=lambda number: (-len(self.live[number][0]), number))
+    def widest_first(self, operands: Iterable[int]) -> list[int]:
+        return sorted(operands, key=lambda operand: (-len(self.live[operand].axes), operand))
 
     def join(self, left: int, right: int) -> int:
-        number = self.inputs + len(self.pairs)
-        axes, entries = self.joined(self.live.pop(left), self.live.pop(right))
+        """Join two operands, and sum out the axes that nothing else has. Returns the result's number."""
+        result = self.input_count + len(self.pairs)
+        a = self.live.pop(left)
+        b = self.live.pop(right)
+        entries = self.product_entries(a.axes, a.entries, b)
         self.pairs.append((left, right))
-        self.entries.append(entries)
-        for axis in axes:
+        self.join_entries.append(entries)
+        kept = []
+        for axis in a.axes | b.axes:
             self.holders[axis] -= {left, right}
-        kept = frozenset(axis for axis in axes if axis in self.keep or self.holders[axis])
-        for axis in kept:
-            self.holders[axis].add(number)
-        self.live[number] = kept, min(entries, self.cells(kept))
-        return number
+            if axis in self.keep or self.holders[axis]:
+                self.holders[axis].add(result)
+                kept.append(axis)
+        axes = frozenset(kept)
+        self.live[result] = _Shape(axes, min(entries, self.cells(axes)))
+        return result
 
-    def absorb(self, number: int) -> int:
+    def join_all(self, operands: Sequence[int]) -> int:
+        product, *others = operands
+        for other in others:
+            product = self.join(product, other)
+        return product
+
+    def absorb(self, operand: int) -> None:
         """Join the factors that lie within this one, which adds no entry."""
-        axes = self.live[number][0]
-        for other in sorted(set().union(*(self.holders[axis] for axis in axes)) - {number}):
-            if self.live[other][0] <= axes:
-                number = self.join(number, other)
-        return number
+        axes = self.live[operand].axes
+        overlapping: set[int] = set()
+        for axis in axes:
+            overlapping |= self.holders[axis]
+        for other in sorted(overlapping - {operand}):
+            if self.live[other].axes <= axes:
+                operand = self.join(operand, other)
 
     def bucket_entries(self, axis: int) -> float:
-        first, *rest = (self.live[number] for number in self.widest_first(self.holders[axis]))
-        for shape in rest:
-            first = self.joined(first, shape)
-        return first[1]
+        """The expected entries in the product of all that have this axis."""
+        widest, *others = self.widest_first(self.holders[axis])
+        axes, entries = self.live[widest]
+        for operand in others:
+            other = self.live[operand]
+            entries = self.product_entries(axes, entries, other)
+            axes |= other.axes
+        return entries
 
-    def run(self, luck: Sequence[float]) -> JoinOrder:
-        for number in self.widest_first(self.live):
-            if number in self.live:
-                self.absorb(number)
+    def run(self, handicaps: Sequence[float]) -> JoinOrder:
+        """Next eliminate the axis whose bucket, times its handicap, has the fewest entries."""
+        for operand in self.widest_first(self.live):
+            if operand in self.live:
+                self.absorb(operand)
         scores: dict[int, float] = {}
-        changed: Iterable[int] = range(len(self.logs))
+        changed = set(range(len(self.log_sizes)))
         while True:
-            for axis in changed:
+            for axis in sorted(changed):
                 scores.pop(axis, None)
                 if axis not in self.keep and len(self.holders[axis]) > 1:
-                    scores[axis] = self.bucket_entries(axis) * luck[axis]
+                    scores[axis] = self.bucket_entries(axis) * handicaps[axis]
             if not scores:
                 break
-            first, *rest = self.widest_first(self.holders[min(scores, key=scores.__getitem__)])
-            changed = sorted(frozenset().union(*(self.live[number][0] for number in (first, *rest))))
-            for number in rest:
-                first = self.join(first, number)
-            self.absorb(first)
-        first, *rest = self.widest_first(self.live)
-        for number in rest:
-            first = self.join(first, number)
-        return JoinOrder(self.pairs, sum(self.entries), max(self.entries))
+            cheapest = min(scores, key=scores.__getitem__)
+            bucket = self.widest_first(self.holders[cheapest])
+            changed = set()
+            for operand in bucket:
+                changed |= self.live[operand].axes
+            self.absorb(self.join_all(bucket))
+        self.join_all(self.widest_first(self.live))
+        return JoinOrder(self.pairs, sum(self.join_entries), max(self.join_entries))
 
 
 def find_join_order(factors: Sequence[tuple[Mapping[Any, int], int]], keep: Collection[Any]) -> JoinOrder:
@@ -103,14 +134,23 @@ def find_join_order(factors: Sequence[tuple[Mapping[Any, int], int]], keep: Coll
 
     A dear order is planned again with random preferences, for a small part of what it would cost.
     """
-    sizes = {axis: size for axes, _ in factors for axis, size in axes.items()}
-    number = {axis: place for place, axis in enumerate(sizes)}
-    shapes = [(frozenset(map(number.__getitem__, axes)), float(entries)) for axes, entries in factors]
-    logs, kept = [math.log(size) for size in sizes.values()], {number[axis] for axis in sizes if axis in keep}
-    best, rng = _Elimination(shapes, logs, kept).run([1.0] * len(logs)), random.Random(0)
-    for trial in range(min(tuning.MOST_JOIN_PLANS, 20_000 // len(factors))):
-        if best.total < tuning.ENTRIES_WORTH_MORE_PLANS * (1 + trial / 20):
+    sizes: dict[Any, int] = {}
+    for axes, _ in factors:
+        sizes.update(axes)
+    numbers = {axis: place for place, axis in enumerate(sizes)}
+    shapes = [_Shape(frozenset(map(numbers.__getitem__, axes)), float(entries)) for axes, entries in factors]
+    log_sizes = [math.log(size) for size in sizes.values()]
+    kept = {numbers[axis] for axis in sizes if axis in keep}
+
+    best = _Elimination(shapes, log_sizes, kept).run([1.0] * len(sizes))
+    rng = random.Random(0)
+    trials = min(tuning.MOST_JOIN_PLANS, tuning.FACTORS_IN_ALL_JOIN_PLANS // len(factors))
+    for trial in range(trials):
+        if best.total < tuning.ENTRIES_WORTH_MORE_PLANS * (1 + trial / tuning.PLANS_THAT_DOUBLE_THE_BAR):
             break
-        order = _Elimination(shapes, logs, kept).run([rng.lognormvariate(0, 1 + trial % 3) for _ in logs])
-        best = min(best, order, key=lambda candidate: candidate.total)
+        spread = 1 + trial % 3  # Trials take turns at straying a little and a lot from the plain scores.
+        handicaps = [rng.lognormvariate(0, spread) for _ in sizes]
+        order = _Elimination(shapes, log_sizes, kept).run(handicaps)
+        if order.total < best.total:
+            best = order
     return best
