@@ -11,6 +11,7 @@ JOIN_OVERESTIMATE = 20  # A join is refused unrun if its predicted entries are t
 
 GROUPS_OF_BLANKS = 2048  # Groups of patterns of missing cells, in one block.
 BLOCK_VECTORS = 1 << 25  # Vectors of parameters and intermediate results, in one block.
+VECTORS_PER_INTERMEDIATE = 8  # A cell of one row's results takes a value and a gradient in each row of a small tile.
 FIT_WORK = 1e12  # Vector multiply-adds in the forward passes of one fit: about half an hour.
 
 USUAL_PASSES = 100  # The passes over the rows that a fit is assumed to need, when its cost is judged.

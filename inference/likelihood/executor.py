@@ -12,11 +12,16 @@ import numpy as np
 
 from causal_pp.inference import tuning
 from causal_pp.inference.counts import Array
+from causal_pp.inference.likelihood.assembler import Instructions
 from causal_pp.inference.likelihood.block import Layout
-from causal_pp.inference.likelihood.compiler import Instructions, compile_shard
+from causal_pp.inference.likelihood.compiler import compile_shard
 from causal_pp.inference.likelihood.plan import Plan
 from causal_pp.inference.likelihood.simd import kernel
 from causal_pp.inference.likelihood.simd.lanes import LANES, aligned_zeros
+
+# The kernel's sums start from these, a little above the slow denormal numbers of each precision.
+_TINY_SINGLE = 1e-36
+_TINY_DOUBLE = 1e-280
 
 
 class Executor(Protocol):
@@ -33,24 +38,41 @@ class Executor(Protocol):
 
 
 @lru_cache(maxsize=1)
-def _helpers(process: int) -> tuple[ThreadPoolExecutor, int]:
-    """Threads do not survive a fork, so each process gets its own."""
+def _thread_pool(process: int) -> tuple[ThreadPoolExecutor, int]:
+    """A pool and its number of threads. Threads do not survive a fork, so each process gets its own."""
     cores = joblib.cpu_count()
     return ThreadPoolExecutor(cores, thread_name_prefix="causal_pp"), cores
 
 
+def _tiny(dtype: Any, gradient: bool) -> float:
+    if not gradient:
+        return 0.0
+    return _TINY_SINGLE if dtype == np.float32 else _TINY_DOUBLE
+
+
 class _Shard:
-    def __init__(self, program: Instructions, dtype: Any, tiny: float) -> None:
-        self.program = program
-        self.pool = aligned_zeros(program.pool_size, dtype)
-        for at, values in program.constants:
-            self.pool[at : at + len(values)] = values[:, None]
-        self.weights = aligned_zeros(len(program.rows), dtype)
-        self.logs = aligned_zeros(len(program.rows), dtype)
+    """A shard's instructions, with the memory that they run in."""
+
+    def __init__(self, program: Instructions, parameter_count: int, dtype: Any, tiny: float) -> None:
+        self.rows = program.rows
+        pool = aligned_zeros(program.pool_size, dtype)
+        for base, values in program.constants:
+            pool[base : base + len(values)] = values[:, None]
+        self.gradient = pool[parameter_count : 2 * parameter_count]  # (parameter, lane)
+        self.weights = aligned_zeros(len(self.rows), dtype)  # (row, lane)
+        self.logs = aligned_zeros(len(self.rows), dtype)  # (row, lane)
         self.total = np.zeros(LANES)
-        self.arguments = (
-            *(self.pool, program.stages, program.codes, program.index, program.tables),
-            *(self.weights, self.logs, self.total, program.cleared, tiny),
+        self.kernel_arguments = (
+            pool,
+            program.stages,
+            program.codes,
+            program.index,
+            program.tables,
+            self.weights,
+            self.logs,
+            self.total,
+            program.cleared,
+            tiny,
         )
 
 
@@ -58,18 +80,20 @@ class KernelExecutor:
     """The Numba executor. Without `gradient` it only scores, and keeps zero probabilities exact."""
 
     def __init__(self, layout: Layout, plan: Plan, dtype: Any, gradient: bool = True) -> None:
-        self.layout, self.dtype = layout, np.dtype(dtype)
-        tiny = 0.0 if not gradient else 1e-36 if self.dtype == np.float32 else 1e-280
+        self.layout = layout
+        self.dtype = np.dtype(dtype)
         width = LANES * self.dtype.itemsize
-        self._shards = [_Shard(compile_shard(layout, pieces, width, gradient), dtype, tiny) for pieces in plan.shards]
+        self._shards: list[_Shard] = []
+        for pieces in plan.shards:
+            program = compile_shard(layout, pieces, width, gradient)
+            self._shards.append(_Shard(program, layout.size, dtype, _tiny(self.dtype, gradient)))
         self._threaded = len(self._shards) > 1 and plan.work(layout.sizes) > tuning.WORK_WORTH_A_THREAD
-        self._gradients = [shard.pool[layout.size : 2 * layout.size] for shard in self._shards]
         self.weigh(layout.block.rows.weights)
 
     def weigh(self, weights: Array) -> None:
         """Set the rows' weights, as (row,) or (row, lane)."""
         for shard in self._shards:
-            shard.weights[:] = weights.reshape(len(weights), -1)[shard.program.rows]
+            shard.weights[:] = weights.reshape(len(weights), -1)[shard.rows]
 
     def _run_all(self, parameters: Array) -> None:
         """Each thread takes the next shard, so that one held up by a busy core leaves its work to the rest."""
@@ -77,16 +101,17 @@ class KernelExecutor:
 
         def work() -> None:
             for shard in waiting:
-                kernel.run(parameters, *shard.arguments)
+                kernel.run(parameters, *shard.kernel_arguments)
 
         if not self._threaded:
-            return work()
-        threads, cores = _helpers(os.getpid())
+            work()
+            return
+        threads, cores = _thread_pool(os.getpid())
         others = [threads.submit(work) for _ in range(1, min(cores, len(self._shards)))]
         try:
             work()
         finally:
-            list(waiting)  # After Ctrl-C, leave the helpers nothing more to start.
+            list(waiting)  # After Ctrl-C, leave the other threads nothing more to start.
         for other in others:
             if not other.cancel():
                 other.result()
@@ -94,18 +119,18 @@ class KernelExecutor:
     def __call__(self, parameters: Array) -> tuple[Array, Array]:
         """The log-likelihood of each lane and its gradient, valid until the next call."""
         self._run_all(parameters)
-        total, gradient = self._shards[0].total, self._gradients[0]
-        for number in range(1, len(self._shards)):
-            total += self._shards[number].total
-            gradient += self._gradients[number]
-        return total, gradient
+        first = self._shards[0]
+        for shard in self._shards[1:]:
+            first.total += shard.total
+            first.gradient += shard.gradient
+        return first.total, first.gradient
 
     def row_logs(self, parameters: Array) -> Array:
         """The log-probability of each of the block's rows, as (row, lane)."""
         self(parameters)
         logs = np.empty((len(self.layout.block.rows), LANES))
         for shard in self._shards:
-            logs[shard.program.rows] = shard.logs
+            logs[shard.rows] = shard.logs
         return logs
 
 

@@ -1,60 +1,26 @@
-"""Plan a block's likelihood as a tree of pairwise contractions over its unknown variables.
+"""Plan a block's likelihood: group its rows, give each group a tree of contractions, and deal them to threads.
 
-A contraction that depends on few columns has few distinct values, so it runs once for each of
-those, and the rows share the result. The others run row by row. A plan does not depend on the
-latents' cardinalities, so one plan serves the whole search.
+Some contractions are shared between rows, and the others run row by row. A plan does not depend on
+the latents' cardinalities, so one plan serves the whole search.
 """
 
 from __future__ import annotations
 
-import heapq
-import itertools
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from causal_pp.inference import limits, tuning
-from causal_pp.inference.contraction.order import find_order, volume
+from causal_pp.inference.contraction.order import Order, find_order
 from causal_pp.inference.counts import Array, group
 from causal_pp.inference.errors import TooLargeError, listing
 from causal_pp.inference.likelihood.block import Block, Layout
+from causal_pp.inference.likelihood.sharing import share
+from causal_pp.inference.likelihood.simd.lanes import LANES
+from causal_pp.inference.likelihood.tree import Piece, PlanNode
 
-
-@dataclass(frozen=True, eq=False)
-class PlanNode:
-    """A tensor over unknown variables, for each distinct value of the columns below it.
-
-    A leaf is a table (`family`), the evidence in an incomplete column (`evidence`), or the number
-    1. `numbers` gives each row's distinct value and `examples` a row for each. They are None where
-    the node is computed row by row.
-    """
-
-    axes: tuple[str, ...]
-    numbers: Array | None
-    examples: Array | None
-    depth: int = 1
-    operands: tuple[int, ...] = ()
-    family: str | None = None
-    evidence: str | None = None
-
-
-@dataclass(frozen=True, eq=False)
-class Piece:
-    """Some of a block's rows, and their tree. Operands precede results, and the root is last."""
-
-    rows: Array
-    nodes: tuple[PlanNode, ...]
-
-    def work(self, sizes: Mapping[str, int]) -> int:
-        """The vector multiply-adds of one forward pass."""
-        return sum(
-            volume({axis for operand in node.operands for axis in self.nodes[operand].axes}, sizes)
-            * len(self.rows if node.examples is None else node.examples)
-            for node in self.nodes
-            if node.operands
-        )
+_VECTOR_BYTES = 4 * LANES  # In single precision, which large blocks run in.
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,22 +40,60 @@ class Plan:
 
     def largest(self, sizes: Mapping[str, int]) -> int:
         """The most cells that one row's intermediate results take."""
-        return max(sum(volume(node.axes, sizes) for node in piece.nodes if node.operands) for piece in self.pieces)
+        return max(piece.intermediate_cells(sizes) for piece in self.pieces)
 
 
-def _open_variables(block: Block, rows: Array) -> list[str]:
-    columns = block.rows.columns
-    gaps = [name for name in columns if name in block.unknown and columns[name][rows].min() < 0]
-    return [*block.hidden, *gaps]
+def plan_block(block: Block, sizes: Mapping[str, int], subset: Array | None = None) -> Plan:
+    """Plan the likelihood of a block's rows, or of some, for hidden variables of about these sizes."""
+    if subset is None:
+        subset = np.arange(len(block.rows))
+    groups = _groups_by_gaps(block, subset, sizes)
+    shard_count = _shard_count(len(subset), _total_work(block, groups, sizes))
+
+    shards: list[list[Piece]] = [[] for _ in range(shard_count)]
+    loads = [0] * shard_count
+    for rows in groups:
+        parts = [rows]
+        if len(rows) >= tuning.FEWEST_ROWS_PER_PIECE * shard_count:
+            parts = np.array_split(rows, shard_count)
+        for part in parts:
+            piece = _plan_piece(block, part, sizes)
+            lightest = loads.index(min(loads))
+            shards[lightest].append(piece)
+            loads[lightest] += piece.work(sizes)
+    return Plan(tuple(tuple(shard) for shard in shards if shard))
 
 
-def _scopes(block: Block, opened: Sequence[str]) -> list[tuple[str, ...]]:
-    unknown = set(opened)
-    return [tuple(v for v in block.free_axes(child) if v in unknown) for child in block.parents]
+def _shard_count(rows: int, work: int) -> int:
+    """A power of two, so that the usual numbers of cores get equal shares."""
+    by_work = work // tuning.WORK_PER_SHARD
+    by_rows = max(2, rows // tuning.ROWS_PER_SHARD)
+    wanted = max(min(by_work, by_rows, tuning.MOST_SHARDS), 1)
+    return 2 ** (wanted.bit_length() - 1)
+
+
+def _columns_with_gaps(block: Block, rows: Array) -> list[str]:
+    """The columns that have a missing cell in these rows."""
+    return [name for name, codes in block.rows.columns.items() if name in block.unknown and codes[rows].min() < 0]
+
+
+def _scopes(block: Block, with_gaps: Sequence[str]) -> list[tuple[str, ...]]:
+    """The axes of each family's table that are summed over: the hidden ones, and those with gaps."""
+    summed = {*block.hidden, *with_gaps}
+    scopes = []
+    for child in block.parents:
+        scopes.append(tuple(name for name in block.free_axes(child) if name in summed))
+    return scopes
+
+
+def _row_order(block: Block, with_gaps: Sequence[str], sizes: Mapping[str, int], repeats: int = 1) -> Order:
+    """The order of one row, with nothing shared. A scalar is added, since an order needs two inputs."""
+    return find_order([*_scopes(block, with_gaps), ()], (), sizes, repeats)
 
 
 def _row_work(block: Block, rows: Array, sizes: Mapping[str, int]) -> int:
-    return find_order([*_scopes(block, _open_variables(block, rows)), ()], (), sizes).work
+    """The work of each row in a group."""
+    return _row_order(block, _columns_with_gaps(block, rows), sizes).work
 
 
 def _total_work(block: Block, groups: Sequence[Array], sizes: Mapping[str, int]) -> int:
@@ -97,99 +101,69 @@ def _total_work(block: Block, groups: Sequence[Array], sizes: Mapping[str, int])
 
 
 def _leaves(block: Block, rows: Array) -> list[PlanNode]:
-    opened, here = _open_variables(block, rows), block.rows.take(rows)
+    """A leaf for each table and for each column with gaps, and at least two."""
+    with_gaps = _columns_with_gaps(block, rows)
+    counts = block.rows.take(rows)
+
+    def distinct_values(names: Sequence[str]) -> tuple[Array, Array]:
+        return group(counts.coded(names), len(rows))
+
     leaves = []
-    for child, axes in zip(block.parents, _scopes(block, opened), strict=True):
+    for child, axes in zip(block.parents, _scopes(block, with_gaps), strict=True):
         shown = [name for name in (*block.parents[child], child) if name not in axes]
-        leaves.append(PlanNode(axes, *group(here.coded(shown), len(rows)), family=child))
-    for name in opened[len(block.hidden) :]:
-        leaves.append(PlanNode((name,), *group(here.coded([name]), len(rows)), depth=0, evidence=name))
+        leaves.append(PlanNode(axes, *distinct_values(shown), family=child))
+    for name in with_gaps:
+        leaves.append(PlanNode((name,), *distinct_values([name]), depth=0, evidence=name))
     if len(leaves) == 1:
-        leaves.append(PlanNode((), *group([], len(rows)), depth=0))
+        leaves.append(PlanNode((), *distinct_values([]), depth=0))
     return leaves
 
 
-def _share(nodes: list[PlanNode], rows: int, sizes: Mapping[str, int], step_work: float) -> list[int]:
-    """Append the contractions that are cheaper once per distinct value. Returns what is left."""
-    live = set(range(len(nodes)))
-    uses = Counter(axis for node in nodes for axis in node.axes)
-    holders = {axis: [n for n in sorted(live) if axis in nodes[n].axes] for axis in uses}
-    queue: list[tuple[int, int, int, int, PlanNode]] = []
-    tickets, most_cells = itertools.count(), min(tuning.MOST_SHARED_CELLS, tuning.SHARED_CELLS_IN_ALL / len(nodes))
-
-    def kept_axes(a: PlanNode, b: PlanNode) -> tuple[str, ...]:
-        both = a.axes + b.axes
-        return tuple(axis for axis in dict.fromkeys(both) if uses[axis] > both.count(axis))
-
-    def consider(left: int, right: int) -> None:
-        a, b = nodes[left], nodes[right]
-        assert a.numbers is not None and a.examples is not None
-        assert b.numbers is not None and b.examples is not None
-        axes = kept_axes(a, b)
-        cells, joined = volume(axes, sizes), volume({*a.axes, *b.axes}, sizes)
-        affordable = 0.5 * rows * min(joined, step_work) / joined
-        if min(len(a.examples), len(b.examples)) > 1:
-            affordable = min(affordable, most_cells / cells)
-        grows = cells > max(volume(a.axes, sizes), volume(b.axes, sizes))
-        if grows or a.depth + b.depth > tuning.MOST_SHARED_DEPTH or max(len(a.examples), len(b.examples)) > affordable:
-            return
-        numbers, examples = group([(a.numbers, len(a.examples)), (b.numbers, len(b.examples))], rows)
-        if len(examples) <= affordable:
-            merged = PlanNode(axes, numbers, examples, a.depth + b.depth, (left, right))
-            heapq.heappush(queue, (len(examples) * joined, next(tickets), left, right, merged))
-
-    def consider_neighbours(number: int) -> None:
-        # Only a few holders of each axis, or a latent with many children would cost their square.
-        nearby = ([n for n in holders[axis] if n in live and n < number][-3:] for axis in nodes[number].axes)
-        for other in sorted(set().union(*nearby)):
-            consider(other, number)
-
-    for number in sorted(live):
-        consider_neighbours(number)
-    while queue:
-        *_, left, right, merged = heapq.heappop(queue)
-        if left in live and right in live and len(live) > 2:
-            uses.subtract(nodes[left].axes + nodes[right].axes)
-            uses.update(merged.axes)
-            live ^= {left, right, len(nodes)}
-            for axis in merged.axes:
-                holders[axis].append(len(nodes))
-            nodes.append(merged)
-            consider_neighbours(len(nodes) - 1)
-    return sorted(live)
-
-
 def _plan_piece(block: Block, rows: Array, sizes: Mapping[str, int]) -> Piece:
-    nodes = _leaves(block, rows)
-    live = list(range(len(nodes)))
-    if len(rows) >= tuning.FEWEST_ROWS_TO_SHARE:
-        unshared = find_order([node.axes for node in nodes], (), sizes)
-        live = _share(nodes, len(rows), sizes, unshared.work / len(unshared.steps))
-    for step in find_order([nodes[number].axes for number in live], (), sizes, len(rows) * 100).steps:
-        live.append(len(nodes))
-        nodes.append(PlanNode(step.axes, None, None, operands=(live[step.left], live[step.right])))
+    # `operands` gives the node behind each operand of the order, first its inputs and then its results.
+    nodes, operands = share(_leaves(block, rows), len(rows), sizes)
+    scopes = [nodes[number].axes for number in operands]
+    order = find_order(scopes, (), sizes, repeats=len(rows) * tuning.PASSES_PLANNED_FOR)
+    for step in order.steps:
+        pair = (operands[step.left], operands[step.right])
+        operands.append(len(nodes))
+        nodes.append(PlanNode(step.axes, numbers=None, examples=None, operands=pair))
     return Piece(rows, tuple(nodes))
 
 
-def _groups_by_gaps(block: Block, everything: Array, sizes: Mapping[str, int]) -> list[Array]:
-    """Group rows so that each group sums over few columns besides its own rows' missing ones."""
-    gaps = [(codes < 0, 2) for name, codes in block.rows.columns.items() if name in block.unknown]
+def _halves(rows: Array, patterns: Array) -> list[Array]:
+    """Split rows of two or more patterns of gaps at their median pattern, so that neither part is empty."""
+    own = patterns[rows]
+    last_but_one = own[own < own.max()].max()
+    is_lower = own <= min(np.median(own), last_but_one)
+    return [rows[is_lower], rows[~is_lower]]
+
+
+def _groups_by_gaps(block: Block, subset: Array, sizes: Mapping[str, int]) -> list[Array]:
+    """Group rows so that each group sums over few columns besides its own rows' missing ones.
+
+    The complete rows are one group. The others are halved for as long as that saves work.
+    """
+    gaps = [codes < 0 for name, codes in block.rows.columns.items() if name in block.unknown]
     if not gaps:
-        return [everything]
-    patterns, _ = group(gaps, len(block.rows))
-    overhead = tuning.WORK_PER_FAMILY_PLANNED * len(block.parents)
-    least = find_order([*_scopes(block, block.hidden), ()], (), sizes).work
-    complete = ~np.any([gap for gap, _ in gaps], axis=0)[everything]
-    groups, waiting = [everything[complete]], [everything[~complete]] * (not complete.all())
+        return [subset]
+    patterns, _ = group([(is_missing, 2) for is_missing in gaps], len(block.rows))
+    group_overhead = tuning.WORK_PER_FAMILY_PLANNED * len(block.parents)
+    complete_row_work = _row_order(block, (), sizes).work
+
+    is_incomplete = np.any(gaps, axis=0)[subset]
+    groups = [subset[~is_incomplete]]
+    waiting = [subset[is_incomplete]] if is_incomplete.any() else []
     while waiting:
         rows = waiting.pop()
-        kinds, work = np.unique(patterns[rows]), _row_work(block, rows, sizes)
-        if len(kinds) > 1 and work * len(rows) > overhead:
-            lower = patterns[rows] <= min(np.median(patterns[rows]), kinds[-2])
-            halves = [rows[lower], rows[~lower]]
-            pays = _total_work(block, halves, sizes) + overhead < tuning.WORTH_A_SPLIT * work * len(rows)
-            # A split that saves little still opens the way to others, where the work is far above the least.
-            if work > 40 * least or (pays and len(groups) < limits.GROUPS_OF_BLANKS // 8):
+        row_work = _row_work(block, rows, sizes)
+        if np.ptp(patterns[rows]) > 0 and row_work * len(rows) > group_overhead:
+            halves = _halves(rows, patterns)
+            split_work = _total_work(block, halves, sizes) + group_overhead
+            pays = split_work < tuning.WORTH_A_SPLIT * row_work * len(rows)
+            has_room = len(groups) < tuning.GROUPS_WORTH_SPLITTING
+            is_forced = row_work > tuning.WORK_THAT_FORCES_A_SPLIT * complete_row_work
+            if is_forced or (pays and has_room):
                 waiting += halves
                 continue
         groups.append(rows)
@@ -201,43 +175,33 @@ def _groups_by_gaps(block: Block, everything: Array, sizes: Mapping[str, int]) -
     return [rows for rows in groups if len(rows)]
 
 
-def plan_block(block: Block, sizes: Mapping[str, int], subset: Array | None = None) -> Plan:
-    """Plan the likelihood of a block's rows, or of some, for hidden variables of about these sizes."""
-    groups = _groups_by_gaps(block, np.arange(len(block.rows)) if subset is None else subset, sizes)
-    work = _total_work(block, groups, sizes)
-    wanted = min(
-        work // tuning.WORK_PER_SHARD, max(2, sum(map(len, groups)) // tuning.ROWS_PER_SHARD), tuning.MOST_SHARDS
+def _gigabytes(vectors: int) -> str:
+    return f"{vectors * _VECTOR_BYTES / 1e9:.2g} GB"
+
+
+def _require_within_limits(block: Block, vectors: int, work: int, passes: int) -> None:
+    if vectors <= limits.BLOCK_VECTORS and work * passes <= limits.FIT_WORK:
+        return
+    observed = [name for name in block.parents if name not in block.hidden]
+    raise TooLargeError(
+        f"The district of {listing(observed)} is too large: "
+        f"summing over {listing(sorted(block.unknown))} takes {_gigabytes(vectors)}, and {work:.1e} operations "
+        f"in each pass over its {len(block.rows):,} distinct rows. "
+        f"The limits are {_gigabytes(limits.BLOCK_VECTORS)} and {limits.FIT_WORK / passes:.0e}. "
+        "It shrinks with fewer <-> edges or one declared latent in their place, "
+        "fewer latent_states, coarser variables, fewer parents or fewer missing cells."
     )
-    count = 2 ** (max(wanted, 1).bit_length() - 1)
-    shards: list[list[Piece]] = [[] for _ in range(count)]
-    loads = [0] * count
-    for rows in groups:
-        for part in np.array_split(rows, count if len(rows) >= 32 * count else 1):
-            piece, lightest = _plan_piece(block, part, sizes), loads.index(min(loads))
-            shards[lightest].append(piece)
-            loads[lightest] += piece.work(sizes)
-    return Plan(tuple(tuple(shard) for shard in shards if shard))
-
-
-def _require_within_limits(block: Block, cells: int, work: int, passes: int) -> None:
-    if cells > limits.BLOCK_VECTORS or work * passes > limits.FIT_WORK:
-        raise TooLargeError(
-            f"The district of {listing(name for name in block.parents if name not in block.hidden)} is too large: "
-            f"summing over {listing(sorted(block.unknown))} takes {cells * 64 / 1e9:.2g} GB, and {work:.1e} operations "
-            f"in each pass over its {len(block.rows):,} distinct rows. The limits are "
-            f"{limits.BLOCK_VECTORS * 64 / 1e9:.2g} GB and "
-            f"{limits.FIT_WORK / passes:.0e}. It shrinks with fewer <-> edges or one declared latent in their place, "
-            "fewer latent_states, coarser variables, fewer parents or fewer missing cells."
-        )
 
 
 def require_affordable(layout: Layout, plan: Plan, passes: int) -> None:
     """Refuse so many passes over a plan if they are past the limits, before anything is allocated."""
-    cells = (layout.size + 8 * plan.largest(layout.sizes)) * len(plan.shards)
-    _require_within_limits(layout.block, cells, plan.work(layout.sizes), passes)
+    per_shard = layout.size + limits.VECTORS_PER_INTERMEDIATE * plan.largest(layout.sizes)
+    _require_within_limits(layout.block, per_shard * len(plan.shards), plan.work(layout.sizes), passes)
 
 
 def require_feasible(block: Block, hidden_sizes: Mapping[str, int], passes: int) -> None:
     """Refuse a block whose latents alone are past the limits, before any block is planned or fitted."""
-    order = find_order([*_scopes(block, block.hidden), ()], (), hidden_sizes, len(block.rows))
-    _require_within_limits(block, 8 * order.largest, order.work * len(block.rows) // 2, passes)
+    rows = len(block.rows)
+    order = _row_order(block, (), hidden_sizes, repeats=rows)
+    work = order.work * rows // 2  # Sharing may yet save part of it.
+    _require_within_limits(block, limits.VECTORS_PER_INTERMEDIATE * order.largest, work, passes)

@@ -1,7 +1,7 @@
 """The CPU kernel: an interpreter of contractions, with one set of parameters in each lane.
 
 Everything lies in one pool of vectors. An instruction names up to three operands, and finds each
-row's part of an operand at `base + index[start + row]` vectors into the pool. `compiler.py` writes
+row's part of an operand at `base + index[start + row]` vectors into the pool. `assembler.py` writes
 the instructions.
 """
 
@@ -27,10 +27,26 @@ from causal_pp.inference.likelihood.simd.vectors import (
 )
 
 RUNS = (4, 3, 2, 1)  # The numbers of cells that the kernel can sum at once.
-WRITE, ADD, RESCALE, UNSCALE, FINISH = range(5)
-# An instruction is (operation, cells, terms, table, a base and a start for each operand, run, steps).
-# A contraction counts its cells in runs, and the steps are the bytes between two cells of a run.
-OPERATION, CELLS, TERMS, TABLE, FIRST, SECOND, THIRD, RUN, FIRST_STEP, THIRD_STEP = 0, 1, 2, 3, 4, 6, 8, 10, 11, 12
+
+# The operations.
+WRITE = 0  # A contraction that replaces its result.
+ADD = 1  # A contraction that adds to its result.
+RESCALE = 2
+UNSCALE = 3
+FINISH = 4
+
+# The fields of an instruction.
+OPERATION = 0
+CELLS = 1  # In each row of the first operand. A contraction counts them in runs.
+TERMS = 2  # In the sum of each cell.
+TABLE = 3  # The start in `tables` of three offsets for each run, which are followed by two for each term.
+FIRST = 4  # An operand's base. Its start is the next field.
+SECOND = 6
+THIRD = 8
+RUN = 10  # The cells in a run.
+FIRST_STEP = 11  # The bytes between two cells of a run.
+THIRD_STEP = 12
+
 _LN2 = math.log(2)
 
 _INNER = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "error_model": "numpy", "_nrt": False}
