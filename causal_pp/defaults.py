@@ -15,6 +15,9 @@ REPLICATES = 16  # Independent runs of a sampled query, whose spread gives its s
 MOST_PARTICLES = 50_000  # In one such run.
 FEWEST_PARTICLES_PER_CELL = 20  # With fewer, the query is refused.
 SAMPLED_QUERY_CELLS = 60_000_000  # Particles times nodes, over all runs of a sampled query.
+FEWEST_UNITS_AT_ONCE = 1000  # In one round of sampling a twin network. Fewer would hardly be quicker.
+MOST_UNITS_AT_ONCE = 200_000  # In one such round, which holds every node of every world.
+SPARE_UNITS = 1.2  # The factor on the units that a round is expected to need, so that one more is rare.
 
 MOST_DRAWS = 1024  # Of a family with nothing to sum out.
 FEWEST_DRAWS = 32  # Of any estimator's tables.

@@ -17,14 +17,19 @@ Tick = Callable[[], Any] | None
 
 
 def _is_watched() -> bool:
-    shell = getattr(sys.modules.get("IPython"), "get_ipython", lambda: None)()
-    return hasattr(shell, "kernel") or (sys.stderr is not None and sys.stderr.isatty())
+    """Whether this is a notebook, or writes to a terminal."""
+    get_ipython = getattr(sys.modules.get("IPython"), "get_ipython", None)
+    if get_ipython is not None and hasattr(get_ipython(), "kernel"):
+        return True
+    return sys.stderr is not None and sys.stderr.isatty()
 
 
 @contextmanager
 def progress_bar(description: str, total: int, unit: str, show: bool | None) -> Iterator[tuple[Tick, Tick]]:
     """Yields a function to call when a job is done, and one to call while it runs. Both may be None."""
-    if not (_is_watched() if show is None else show):
+    if show is None:
+        show = _is_watched()
+    if not show:
         yield None, None
         return
     from tqdm import tqdm
@@ -57,14 +62,14 @@ def run_jobs(
     with progress_bar(description, len(jobs), "district", show) as (done, tick):
         stopped = threading.Event()
 
-        def look() -> None:
+        def tick_or_stop() -> None:
             if stopped.is_set():
                 raise CancelledError
             if tick:
                 tick()
 
         def run(job: Sequence[Any]) -> Any:
-            result = function(*job, look)
+            result = function(*job, tick_or_stop)
             if done:
                 done()
             return result

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import gzip
 import tempfile
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from pgmpy import readwrite
@@ -13,6 +14,7 @@ from pgmpy.factors.discrete import TabularCPD
 from pgmpy.models import DiscreteBayesianNetwork
 
 from causal_pp.identification.diagram import Names, as_names
+from causal_pp.inference.counts import Array
 from causal_pp.inference.errors import CausalError, listing, require_choice
 from causal_pp.model.given import model_from_tables
 from causal_pp.model.model import Model
@@ -29,43 +31,86 @@ def from_pgmpy(network: Any, latent: Names | None) -> Model:
     cpds = {cpd.variable: cpd for cpd in network.cpds}
     if absent := [node for node in network.nodes if node not in cpds]:
         raise CausalError(f"The network has no table for {listing(absent)}. Add one with add_cpds.")
-    states, tables = {node: list(cpds[node].state_names[node]) for node in network.nodes}, {}
+    states = {node: list(cpds[node].state_names[node]) for node in network.nodes}
+    tables = {}
     for node, cpd in cpds.items():
-        parents, table = cpd.variables[1:], np.moveaxis(np.asarray(cpd.values, dtype=np.float64), 0, -1)
-        if set(parents) != set(network.predecessors(node)):
+        if set(_parents_of(cpd)) != set(network.predecessors(node)):
             raise CausalError(f"The table of {node!r} has other parents than its edges give. Make them agree.")
-        for axis, parent in enumerate(parents):  # Each table lists its parents' states in an order of its own.
-            listed = list(cpd.state_names[parent])
-            if set(listed) == set(states[parent]):
-                table = table.take([listed.index(state) for state in states[parent]], axis)
-            elif listed != list(range(len(states[parent]))):
-                raise CausalError(f"The table of {node!r} gives {parent!r} other states than its own table does.")
-        tables[str(node)] = table
-    edges = [(parent, node) for node in network.nodes for parent in cpds[node].variables[1:]]
+        tables[str(node)] = _table_of(cpd, states)
+    edges = []
+    for node in network.nodes:
+        edges += [(parent, node) for parent in _parents_of(cpds[node])]
     hidden = sorted(map(str, network.latents)) if latent is None else as_names(latent)
     diagram = Diagram(edges, nodes=list(network.nodes), latent=hidden)
     return model_from_tables(diagram, tables, {str(node): labels for node, labels in states.items()})
 
 
+def _parents_of(cpd: TabularCPD) -> list[Any]:
+    return cpd.variables[1:]
+
+
+def _table_of(cpd: TabularCPD, states: dict[Any, list[Any]]) -> Array:
+    """A table as (parents..., variable), with each parent's states in the order of `states`."""
+    table = np.moveaxis(np.asarray(cpd.values, dtype=np.float64), 0, -1)
+    for axis, parent in enumerate(_parents_of(cpd)):
+        listed = list(cpd.state_names[parent])  # Each table lists its parents' states in an order of its own.
+        unnamed = list(range(len(states[parent])))
+        if set(listed) == set(states[parent]):
+            table = table.take([listed.index(state) for state in states[parent]], axis)
+        elif listed != unnamed:
+            raise CausalError(f"The table of {cpd.variable!r} gives {parent!r} other states than its own table does.")
+    return table
+
+
+class _Family(NamedTuple):
+    parents: tuple[str, ...]
+    table: Array  # (parents..., variable)
+
+
+def _families(model: Model) -> dict[str, _Family]:
+    """The model as one network. Where it averages several members, one more latent picks the member."""
+    network = model.network
+    families = {}
+    if len(network.weights) > 1:
+        families[network.member_name] = _Family((), network.weights)
+    for name, parents in network.parents.items():
+        by_member = network.cpds[name].dense()
+        if len(by_member) > 1:
+            families[name] = _Family((network.member_name, *parents), by_member)
+        else:
+            families[name] = _Family(parents, by_member[0])
+    return families
+
+
+def _as_cpd(name: str, family: _Family, states: Mapping[str, Any]) -> TabularCPD:
+    *parent_sizes, size = family.table.shape
+    return TabularCPD(
+        name,
+        size,
+        values=family.table.reshape(-1, size).T,
+        evidence=list(family.parents) or None,
+        evidence_card=parent_sizes or None,
+        state_names={variable: states[variable] for variable in (name, *family.parents)},
+    )
+
+
 def to_pgmpy(model: Model) -> DiscreteBayesianNetwork:
     """The model's network under its interventions, with its latents marked."""
     model.require_joint(model.diagram.observed)
-    network, member = model.network, model.network.member_name
-    families: dict[str, tuple[tuple[str, ...], Any]] = (
-        {member: ((), network.weights)} if len(network.weights) > 1 else {}
-    )
-    for name, parents in network.parents.items():
-        table = network.cpds[name].dense()
-        families[name] = ((member, *parents), table) if len(table) > 1 else (parents, table[0])
-    states = {name: list(range(table.shape[-1])) for name, (_, table) in families.items()} | model.states
-    result = DiscreteBayesianNetwork()
-    result.add_nodes_from(list(families))
-    result.add_edges_from([(parent, name) for name, (parents, _) in families.items() for parent in parents])
-    result.latents = set(families) - set(model.diagram.observed)
-    for name, (parents, table) in families.items():
-        values, names = table.reshape(-1, table.shape[-1]).T, {v: states[v] for v in (name, *parents)}
-        result.add_cpds(TabularCPD(name, len(values), values, list(parents) or None, table.shape[:-1] or None, names))
-    return result
+    families = _families(model)
+    numbered = {name: list(range(family.table.shape[-1])) for name, family in families.items()}
+    states = numbered | model.states
+    network = DiscreteBayesianNetwork()
+    network.add_nodes_from(list(families))
+    network.latents = set(families) - set(model.diagram.observed)
+    for name, family in families.items():
+        network.add_edges_from([(parent, name) for parent in family.parents])
+        network.add_cpds(_as_cpd(name, family, states))
+    return network
+
+
+def _is_compressed(path: FilePath) -> bool:
+    return str(path).lower().endswith(".gz")
 
 
 def _format_of(path: FilePath) -> str:
@@ -76,8 +121,10 @@ def _format_of(path: FilePath) -> str:
 
 def _parse(content: bytes, kind: str, path: FilePath) -> DiscreteBayesianNetwork:
     try:
-        content = gzip.decompress(content) if str(path).lower().endswith(".gz") else content
-        text = content.decode(encoding_of(content), errors="replace").lstrip("\ufeff").replace("\r\n", "\n")
+        if _is_compressed(path):
+            content = gzip.decompress(content)
+        text = content.decode(encoding_of(content), errors="replace")
+        text = text.lstrip("\ufeff").replace("\r\n", "\n")
         network = getattr(readwrite, f"{kind}Reader")(string=text).get_model()
     except Exception as error:  # pgmpy's readers fail with whatever their parsers raise.
         raise CausalError(f"{path} cannot be read as {kind}: {error!r}.") from None
@@ -99,19 +146,21 @@ def _labels(network: DiscreteBayesianNetwork) -> dict[str, list[str]]:
 
 def write_network(network: DiscreteBayesianNetwork, path: FilePath) -> None:
     """Write a network file, after checking that it reads back: the formats cannot hold every label."""
-    kind, labels = _format_of(path), _labels(network)
+    kind = _format_of(path)
+    labels = _labels(network)
     for cpd in network.cpds:
         cpd.store_state_names(cpd.variables, cpd.cardinality, {name: labels[name] for name in cpd.variables})
     with tempfile.TemporaryDirectory() as folder:
         draft = Path(folder, "network")
         getattr(readwrite, f"{kind}Writer")(network).write(str(draft))
         content = draft.read_bytes()
-    content = gzip.compress(content) if str(path).lower().endswith(".gz") else content
+    if _is_compressed(path):
+        content = gzip.compress(content)
     try:
-        is_whole = _labels(_parse(content, kind, path)) == labels
+        reads_back = _labels(_parse(content, kind, path)) == labels
     except CausalError:
-        is_whole = False
-    if not is_whole:
+        reads_back = False
+    if not reads_back:
         raise CausalError(
             f"{kind} cannot hold this model's names and labels. Use only letters, digits and underscores in them, "
             "or use model.save."

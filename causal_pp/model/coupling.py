@@ -8,7 +8,7 @@ joint table of its copies has a closed form, so no response function is ever lis
 from __future__ import annotations
 
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -21,30 +21,61 @@ from causal_pp.inference.counts import Array
 from causal_pp.inference.errors import TooLargeError
 
 COUPLINGS = ("monotone", "independent")
+_ROUNDING = 1e-15  # A shorter overlap of two intervals is the rounding of their cumulative sums.
+
+
+# From a (lane, parents..., variable) table to its values at each copy, which broadcast over all copies' axes.
+_PerCopy = Callable[[Array], list[Array]]
 
 
 def coupled_factor(coupling: str, nodes: Sequence[WorldNode], table: Array, fixed: Mapping[Any, int]) -> dense.Factor:
-    """The joint probability of a variable's copies, given their parents."""
+    """The joint probability of a variable's copies, given their parents, from its (lane, parents..., state) table."""
     scopes = [(*node.parents, node.value) for node in nodes]
-    sizes = {s: size for scope in scopes for s, size in zip(scope, table.shape[1:], strict=True) if s not in fixed}
-    if (cells := volume(sizes, sizes) * len(table)) > engine_limits.ELIMINATION_CELLS:
+    sizes = {}
+    for scope in scopes:
+        for symbol, size in zip(scope, table.shape[1:], strict=True):
+            if symbol not in fixed:
+                sizes[symbol] = size
+    axes = tuple(sizes)
+    cells = volume(axes, sizes) * len(table)
+    if cells > engine_limits.ELIMINATION_CELLS:
         raise TooLargeError(
             f"Coupling {nodes[0].variable} across {len(nodes)} worlds needs a table of {cells:,} cells, and the limit "
             f"is {engine_limits.ELIMINATION_CELLS:,}. Ask about fewer worlds, or sample the twin network."
         )
 
     def per_copy(values: Array) -> list[Array]:
-        return [dense.aligned(dense.restricted(scope, values, fixed), list(sizes)) for scope in scopes]
+        return [dense.aligned(dense.restricted(scope, values, fixed), axes) for scope in scopes]
 
     if coupling == "monotone":
-        upper = np.cumsum(table, axis=-1)
-        lower = np.concatenate([np.zeros_like(upper[..., :1]), upper[..., :-1]], axis=-1)
-        overlap = functools.reduce(np.minimum, per_copy(upper)) - functools.reduce(np.maximum, per_copy(lower))
-        return dense.Factor(tuple(sizes), np.where(overlap > 1e-15, overlap, 0))
-    contexts, states = map(per_copy, np.divmod(np.arange(table[0].size).reshape(table[:1].shape), table.shape[-1]))
+        return dense.Factor(axes, _monotone_joint(table, per_copy))
+    return dense.Factor(axes, _independent_joint(table, per_copy))
+
+
+def _monotone_joint(table: Array, per_copy: _PerCopy) -> Array:
+    """Each copy's state takes an interval of the uniform number, and the joint is the length of their overlap.
+
+    With F for the cumulative distribution, that is min F(y | context) - max F(y - 1 | context), or 0.
+    """
+    ends = np.cumsum(table, axis=-1)
+    starts = np.concatenate([np.zeros_like(ends[..., :1]), ends[..., :-1]], axis=-1)
+    first_end = functools.reduce(np.minimum, per_copy(ends))
+    last_start = functools.reduce(np.maximum, per_copy(starts))
+    overlap = first_end - last_start
+    return np.where(overlap > _ROUNDING, overlap, 0)
+
+
+def _independent_joint(table: Array, per_copy: _PerCopy) -> Array:
+    """The product of the copies' probabilities, where a context that an earlier copy met gives its state again."""
+    one_lane = table[:1]
+    cell_numbers = np.arange(one_lane.size).reshape(one_lane.shape)
+    contexts = per_copy(cell_numbers // table.shape[-1])
+    states = per_copy(cell_numbers % table.shape[-1])
     joint = np.ones(1)
-    for place, probability in enumerate(per_copy(table)):
-        for earlier in range(place):  # A context that an earlier world has met gives the same state again.
-            probability = np.where(contexts[earlier] == contexts[place], states[earlier] == states[place], probability)
+    for copy, probability in enumerate(per_copy(table)):
+        for earlier in range(copy):
+            same_context = contexts[earlier] == contexts[copy]
+            same_state = states[earlier] == states[copy]
+            probability = np.where(same_context, same_state, probability)
         joint = joint * probability
-    return dense.Factor(tuple(sizes), joint)
+    return joint

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 import itertools
+import math
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
@@ -12,13 +13,13 @@ import numpy as np
 from causal_pp import limits
 from causal_pp.data.labels import Domain, key_of, plain, sort_key
 from causal_pp.data.tables import as_array, as_distribution, labels_in
-from causal_pp.inference.contraction.order import volume
 from causal_pp.inference.counts import Array
 from causal_pp.inference.errors import CausalError, TooLargeError, suggestion
 from causal_pp.text.diagram import Diagram
 
 
 def _parameters(name: str, function: Any, known: list[str]) -> list[inspect.Parameter]:
+    """The parameters that name variables. Any other must have a default."""
     if not callable(function):
         raise CausalError(f"The mechanism of {name!r} must be a function whose parameters name its parents.")
     parameters = []
@@ -33,61 +34,89 @@ def _parameters(name: str, function: Any, known: list[str]) -> list[inspect.Para
     return parameters
 
 
-def _tabulate(
+def _results(
     name: str, function: Callable[..., Any], parameters: list[inspect.Parameter], values: Mapping[str, list[Any]]
 ) -> list[Any]:
+    """What a function gives for every combination of its parents' values, with the last varying fastest."""
     parents = [parameter.name for parameter in parameters]
-    if (calls := volume(parents, {parent: len(values[parent]) for parent in parents})) > limits.FUNCTION_CALLS:
+    choices = [values[parent] for parent in parents]
+    calls = math.prod(map(len, choices))
+    if calls > limits.FUNCTION_CALLS:
         raise TooLargeError(
             f"The parents of {name!r} have {calls:,} combinations, and the limit is {limits.FUNCTION_CALLS:,}. "
             "Split its mechanism into steps."
         )
-    leading = sum(parameter.kind == parameter.POSITIONAL_ONLY for parameter in parameters)
+    positional = sum(parameter.kind == parameter.POSITIONAL_ONLY for parameter in parameters)
     results = []
-    for row in itertools.product(*(values[parent] for parent in parents)):
+    for arguments in itertools.product(*choices):
+        keywords = dict(zip(parents[positional:], arguments[positional:], strict=True))
         try:
-            results.append(function(*row[:leading], **dict(zip(parents[leading:], row[leading:], strict=True))))
+            results.append(function(*arguments[:positional], **keywords))
         except Exception as error:
-            at = ", ".join(f"{parent}={value!r}" for parent, value in zip(parents, row, strict=True))
+            call = ", ".join(f"{parent}={value!r}" for parent, value in zip(parents, arguments, strict=True))
             raise CausalError(
-                f"The mechanism of {name!r} failed at {at}: {error!r}. It must accept all its parents' values."
+                f"The mechanism of {name!r} failed at {call}: {error!r}. It must accept all its parents' values."
             ) from error
     return results
+
+
+def _exogenous_distribution(name: str, given: Any) -> tuple[list[Any], Any]:
+    """The values of an exogenous variable, and their probabilities as the user gave them."""
+    if isinstance(given, Mapping):
+        return list(given), list(given.values())
+    return labels_in(name, given, ()), given
+
+
+def _sorted_values(results: list[Any]) -> list[Any]:
+    """One result for each state, in the order of their labels."""
+    # A function may give True in one place and 1 in another, and Python takes them for one value.
+    distinct = dict.fromkeys(results)
+    by_key = {key_of(plain(value)): value for value in distinct}
+    return sorted(by_key.values(), key=lambda value: sort_key(plain(value)))
+
+
+def _indicator_table(results: list[Any], parent_sizes: list[int], domain: Domain) -> Array:
+    """The (parents..., variable) table that gives each result with certainty."""
+    state_of = {value: domain.state(value) for value in dict.fromkeys(results)}
+    states = np.array([state_of[result] for result in results]).reshape(*parent_sizes, 1)
+    return (states == np.arange(len(domain))).astype(np.float64)
 
 
 def tabulate_functions(
     exogenous: Mapping[str, Any], mechanisms: Mapping[str, Callable[..., Any]], states: Mapping[str, Iterable[Any]]
 ) -> tuple[Diagram, dict[str, Domain], dict[str, Array]]:
-    """The diagram, the states and the tables of a structural model."""
-    known = [*exogenous, *mechanisms]
-    for name in exogenous.keys() & mechanisms.keys():
-        raise CausalError(f"{name!r} is both exogenous and has a mechanism. Give it one of the two.")
-    for name in states.keys() - mechanisms.keys():
-        raise CausalError(f"states= names {name!r}, which has no mechanism. {suggestion(name, mechanisms)}")
-    parameters = {name: _parameters(name, function, known) for name, function in mechanisms.items()}
-    edges = [(parameter.name, name) for name, own in parameters.items() for parameter in own]
-    diagram = Diagram(edges, nodes=known, latent=list(exogenous))
+    """The diagram, the states and the (parents..., variable) tables of a structural model."""
+    for name in exogenous:
+        if name in mechanisms:
+            raise CausalError(f"{name!r} is both exogenous and has a mechanism. Give it one of the two.")
+    for name in states:
+        if name not in mechanisms:
+            raise CausalError(f"states= names {name!r}, which has no mechanism. {suggestion(name, mechanisms)}")
+
+    variables = [*exogenous, *mechanisms]
+    parameters = {}
+    edges = []
+    for name, function in mechanisms.items():
+        parameters[name] = _parameters(name, function, variables)
+        edges += [(parameter.name, name) for parameter in parameters[name]]
+    diagram = Diagram(edges, nodes=variables, latent=list(exogenous))
+
+    values = {}  # Functions get the objects that the user gave, and not their labels.
     domains: dict[str, Domain] = {}
-    tables, values = {}, {}
+    tables = {}
     for name in diagram.full_graph.parents:
         if name in exogenous:
-            given = exogenous[name]
-            values[name] = list(given) if isinstance(given, Mapping) else labels_in(name, given, ())
+            values[name], probabilities = _exogenous_distribution(name, exogenous[name])
             domains[name] = Domain.declared(name, values[name])
-            probabilities = list(given.values()) if isinstance(given, Mapping) else given
             tables[name] = as_distribution(name, as_array(name, probabilities, (), domains))
             continue
-        results = _tabulate(name, mechanisms[name], parameters[name], values)
-        # A function may give True in one place and 1 in another, and Python takes them for one value.
-        distinct = list(dict.fromkeys(results))
+        results = _results(name, mechanisms[name], parameters[name], values)
         if name in states:
             values[name] = list(states[name])
             domains[name] = Domain.declared(name, values[name])
         else:
-            values[name] = sorted({key_of(plain(v)): v for v in distinct}.values(), key=lambda v: sort_key(plain(v)))
+            values[name] = _sorted_values(results)
             domains[name] = Domain(name, tuple(map(plain, values[name])))
-        state_of = {value: domains[name].state(value) for value in distinct}
-        shape = [len(values[parameter.name]) for parameter in parameters[name]]
-        chosen = np.array([state_of[result] for result in results]).reshape(*shape, 1)
-        tables[name] = (chosen == np.arange(len(domains[name]))).astype(np.float64)
+        parent_sizes = [len(values[parameter.name]) for parameter in parameters[name]]
+        tables[name] = _indicator_table(results, parent_sizes, domains[name])
     return diagram, domains, tables

@@ -10,12 +10,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from causal_pp import limits
+from causal_pp import defaults, limits
 from causal_pp.answers.cells import fixed_states
 from causal_pp.identification.actions import LeaveFree
 from causal_pp.identification.counterfactual_graph import FIXED, FREE, Symbol, WorldNode, make_cg, parallel_worlds
 from causal_pp.identification.graph import Graph
-from causal_pp.identification.query import Event, Query
+from causal_pp.identification.query import Event, Probability, Query
+from causal_pp.inference.counts import Array
 from causal_pp.inference.errors import CausalError, TooLargeError, listing
 from causal_pp.inference.network import Network
 from causal_pp.model.model import Model
@@ -23,6 +24,30 @@ from causal_pp.model.querying import answer_query
 from causal_pp.problem.arguments import as_seed, require_count
 from causal_pp.text.diagram import Diagram
 from causal_pp.text.pictures import Picture
+
+
+def _joint_term(query: Query, as_written: Query) -> Probability:
+    """One term with the outcomes of all the query's terms."""
+    first = query.terms[0]
+    outcomes: dict[Event, None] = {}
+    for term in query.terms:
+        if term.do != first.do or term.conditions != first.conditions:
+            raise CausalError(
+                f"The terms of {as_written} have different conditions or do(). Build a twin network for each."
+            )
+        outcomes |= dict.fromkeys(term.outcomes)
+    joint = Probability(tuple(outcomes), first.conditions, first.do)
+    if free := [action.variable for action in joint.actions if isinstance(action, LeaveFree)]:
+        raise CausalError(f"A twin network needs a value for every intervention, and {listing(free)} has none.")
+    return joint
+
+
+def _node_name(node: WorldNode) -> str:
+    return f"{node.variable}[{node.world}]" if node.world else node.variable
+
+
+def _noise_name(variable: str) -> str:
+    return f"noise({variable})"
 
 
 class TwinNetwork:
@@ -37,46 +62,46 @@ class TwinNetwork:
             raise CausalError(
                 "Tables do not fix counterfactuals. Call to_scm first, or build the model with from_functions."
             )
-        self.model, self.query = model, model.resolve(query)
-        terms, graph = self.query.terms, Graph.directed(model.untruncated.parents)
-        if any(term.do != terms[0].do or term.conditions != terms[0].conditions for term in terms):
-            raise CausalError(f"The terms of {query} have different conditions or do(). Build a twin network for each.")
-        outcomes = tuple(dict.fromkeys(event for term in terms for event in term.outcomes))
-        term = type(terms[0])(outcomes, terms[0].conditions, terms[0].do)
-        if free := [action.variable for action in term.actions if isinstance(action, LeaveFree)]:
-            raise CausalError(f"A twin network needs a value for every intervention, and {listing(free)} has none.")
-        worlds = parallel_worlds(graph, term)
-        self._nodes, _, alias = make_cg(worlds.nodes, ())
+        self.model = model
+        self.query = model.resolve(query)
+        term = _joint_term(self.query, as_written=query)
+        worlds = parallel_worlds(Graph.directed(model.untruncated.parents), term)
+        self._nodes, _, merged_into = make_cg(worlds.nodes, ())
         self._fixed = fixed_states(worlds, model.domains)
-        self._names: dict[Any, str] = {node.value: self._name(node) for node in self._nodes}
-        self._names |= {s: f"do({s.variable}={s.tag})" for s in self._fixed if isinstance(s, Symbol)}
-        self._columns = {
-            str(Event(event.variable, None, event.world)): alias.get(value, value)
-            for event, (value, _) in zip(term.events, worlds.conditions + worlds.outcomes, strict=True)
-        }
-        self._evidence = [
-            (alias.get(value, value), self._fixed[to]) for value, to in worlds.conditions if to.kind != FREE
-        ]
 
-    @staticmethod
-    def _name(node: WorldNode) -> str:
-        return f"{node.variable}[{node.world}]" if node.world else node.variable
+        self._names: dict[Any, str] = {node.value: _node_name(node) for node in self._nodes}
+        for symbol in self._fixed:
+            if isinstance(symbol, Symbol):
+                self._names[symbol] = f"do({symbol.variable}={symbol.tag})"
+
+        self._columns: dict[str, Symbol] = {}  # The value behind each column of a sample.
+        for event, (value, _) in zip(term.events, worlds.conditions + worlds.outcomes, strict=True):
+            heading = str(Event(event.variable, None, event.world))
+            self._columns[heading] = merged_into.get(value, value)
+
+        self._evidence: list[tuple[Symbol, int]] = []  # Values, with the states that they must have.
+        for value, target in worlds.conditions:
+            if target.kind != FREE:
+                self._evidence.append((merged_into.get(value, value), self._fixed[target]))
 
     @cached_property
     def nodes(self) -> dict[str, tuple[str, ...]]:
         """Each node's parents, in topological order."""
-        return {self._names[node.value]: tuple(self._names[p] for p in node.parents) for node in self._nodes}
+        parents = {}
+        for node in self._nodes:
+            parents[self._names[node.value]] = tuple(self._names[parent] for parent in node.parents)
+        return parents
 
     @cached_property
     def _noisy(self) -> dict[str, str]:
         """The variable behind each node that shares noise with a copy in another world."""
         copies = Counter(node.variable for node in self._nodes)
         cpds = self.model.untruncated.cpds
-        return {
-            self._names[node.value]: node.variable
-            for node in self._nodes
-            if copies[node.variable] > 1 and not cpds[node.variable].is_function
-        }
+        noisy = {}
+        for node in self._nodes:
+            if copies[node.variable] > 1 and not cpds[node.variable].is_function:
+                noisy[self._names[node.value]] = node.variable
+        return noisy
 
     def _run(self) -> dict[str, Any]:
         """Draw all worlds in Pyro. Returns the value of each node and of each intervention."""
@@ -85,8 +110,8 @@ class TwinNetwork:
 
         from causal_pp.model.pyro_program import ForwardProgram
 
-        whole = self.model.untruncated
-        cpds = {self._names[node.value]: whole.cpds[node.variable] for node in self._nodes}
+        original = self.model.untruncated
+        cpds = {self._names[node.value]: original.cpds[node.variable] for node in self._nodes}
         noise: dict[str, Any] = {}
 
         def couple(name: str, parents: list[Any], logits: Any) -> Any:
@@ -94,16 +119,21 @@ class TwinNetwork:
             if name not in self._noisy:
                 return logits
             variable = self._noisy[name]
-            contexts = cpds[name].shape[:-1] if self.model.coupling == "independent" else ()
+            # An independent coupling has a number for each context, and a monotone one the same for all.
+            noise_shape = cpds[name].shape[:-1] if self.model.coupling == "independent" else ()
             if variable not in noise:
-                uniform = pyro.distributions.Uniform(torch.zeros(contexts, dtype=torch.float64), 1.0)
-                noise[variable] = pyro.sample(f"noise({variable})", uniform.to_event(len(contexts)))
-            own = pyro.ops.indexing.Vindex(noise[variable])[(..., *parents)] if contexts else noise[variable]
-            state = (logits.exp().cumsum(-1)[..., :-1] <= own[..., None]).sum(-1)
+                uniform = pyro.distributions.Uniform(torch.zeros(noise_shape, dtype=torch.float64), 1.0)
+                noise[variable] = pyro.sample(_noise_name(variable), uniform.to_event(len(noise_shape)))
+            number = noise[variable]
+            if noise_shape:
+                number = pyro.ops.indexing.Vindex(number)[..., *parents]
+            thresholds = logits.exp().cumsum(-1)[..., :-1]
+            state = (thresholds <= number[..., None]).sum(-1)
             return torch.nn.functional.one_hot(state, logits.shape[-1]).double().log()
 
         held = {self._names[symbol]: torch.tensor(state) for symbol, state in self._fixed.items()}
-        return ForwardProgram(Network(self.nodes, cpds, whole.weights)).run(self.nodes, held, couple)
+        program = ForwardProgram(Network(self.nodes, cpds, original.weights))
+        return program.run(self.nodes, held, couple)
 
     @property
     def pyro_model(self) -> Callable[[], dict[str, Any]]:
@@ -116,46 +146,73 @@ class TwinNetwork:
         return program
 
     def sample(self, n: int, seed: int | None = 0) -> pd.DataFrame:
-        """Draw the query's variables in their worlds, for units that meet its evidence."""
-        import pyro
+        """Draw the query's variables in their worlds, for units that meet its evidence.
 
+        Parameters
+        ----------
+        n
+            How many units.
+        seed
+            The same seed gives the same rows. None takes a fresh one.
+        """
         from causal_pp.model.pyro_program import isolated
 
-        n, tried = require_count("n", n), 0
-        kept: list[Any] = []
+        n = require_count("n", n)
+        rounds = []
+        tried = found = 0
         with isolated(as_seed(seed)):
-            while (found := sum(part.shape[1] for part in kept)) < n:
-                if tried > limits.REJECTED_UNITS or (found and n * tried / found > limits.REJECTED_UNITS):
-                    raise TooLargeError(
-                        f"The evidence of {self.query} is too rare to sample by rejection. model.query is exact."
-                    )
-                if tried and not found:
-                    answer_query(self.model, self.query, None)  # Refuses evidence of probability zero.
-                size = int(np.clip(1.2 * (n - found) * (tried + 1) / (found + 1), 1000, 200_000))
-                with pyro.plate("units", size):
-                    drawn = self._run()
-                values = {symbol: np.broadcast_to(drawn[name].numpy(), size) for symbol, name in self._names.items()}
-                meets = np.all(
-                    [np.ones(size, dtype=bool), *(values[s] == state for s, state in self._evidence)], axis=0
-                )
-                kept.append(np.array([values[symbol][meets] for symbol in self._columns.values()]))
-                tried += size
-        columns = zip(self._columns.items(), np.concatenate(kept, axis=1)[:, :n], strict=True)
-        return pd.DataFrame({name: self.model.domains[s.variable].index.take(codes) for (name, s), codes in columns})
+            while found < n:
+                self._require_likely_evidence(n, tried, found)
+                units = defaults.SPARE_UNITS * (n - found) * (tried + 1) / (found + 1)
+                units = int(np.clip(units, defaults.FEWEST_UNITS_AT_ONCE, defaults.MOST_UNITS_AT_ONCE))
+                accepted = self._accepted(units)
+                rounds.append(accepted)
+                tried += units
+                found += accepted.shape[1]
+        states = np.concatenate(rounds, axis=1)[:, :n]
+        labels = {}
+        for (heading, symbol), column in zip(self._columns.items(), states, strict=True):
+            labels[heading] = self.model.domains[symbol.variable].index.take(column)
+        return pd.DataFrame(labels)
+
+    def _require_likely_evidence(self, wanted: int, tried: int, found: int) -> None:
+        """Refuse to go on if, at the rate so far, too many units would be rejected."""
+        needed = wanted * tried / found if found else tried
+        if needed > limits.REJECTED_UNITS:
+            raise TooLargeError(
+                f"The evidence of {self.query} is too rare to sample by rejection. model.query is exact."
+            )
+        if tried and not found:
+            answer_query(self.model, self.query, None)  # Refuses evidence of probability zero.
+
+    def _accepted(self, units: int) -> Array:
+        """Draw so many units. Returns the (column, unit) states of those that meet the evidence."""
+        import pyro
+
+        with pyro.plate("units", units):
+            drawn = self._run()
+
+        def states_of(symbol: Symbol) -> Array:
+            return np.broadcast_to(drawn[self._names[symbol]].numpy(), units)
+
+        meets_evidence = np.ones(units, dtype=bool)
+        for symbol, state in self._evidence:
+            meets_evidence &= states_of(symbol) == state
+        return np.array([states_of(symbol)[meets_evidence] for symbol in self._columns.values()])
 
     @cached_property
     def diagram(self) -> Diagram:
         """The network as a diagram. Interventions are its exposures, and shared noise is latent."""
-        edges = [(parent, name) for name, parents in self.nodes.items() for parent in parents]
-        noise = [(f"noise({variable})", name) for name, variable in self._noisy.items()]
-        hidden = [self._names[node.value] for node in self._nodes if node.variable in self.model.diagram.hidden]
-        return Diagram(
-            edges + noise,
-            nodes=self.nodes,
-            latent=[*hidden, *(source for source, _ in noise)],
-            exposure=[parent for parent, _ in edges if parent not in self.nodes],
-            outcome=[self._names[symbol] for symbol in self._columns.values() if symbol.kind != FIXED],
-        )
+        edges = []
+        for name, parents in self.nodes.items():
+            edges += [(parent, name) for parent in parents]
+        interventions = [parent for parent, _ in edges if parent not in self.nodes]
+        latent = [self._names[node.value] for node in self._nodes if node.variable in self.model.diagram.hidden]
+        for name, variable in self._noisy.items():
+            edges.append((_noise_name(variable), name))
+            latent.append(_noise_name(variable))
+        outcomes = [self._names[symbol] for symbol in self._columns.values() if symbol.kind != FIXED]
+        return Diagram(edges, nodes=self.nodes, latent=latent, exposure=interventions, outcome=outcomes)
 
     def draw(self) -> Picture:
         """A picture of the network."""
