@@ -43,6 +43,7 @@ FINITE_ID_DRAWS = 64  # For the interval of a query on FiniteID's tables.
 MOST_SMOOTHED_VARIABLES = 16  # A prior fills empty cells, and many filled tables would swell the plug-in's joins.
 MOST_PLUG_IN_DRAWS = 400  # Of its bootstrap.
 VALUES_IN_PLUG_IN_DRAWS = 60_000_000  # A large estimand gets fewer draws, so that they stay within this.
+UNSEEN_THAT_HIDES_NOISE = 0.5  # With so much weight unseen in every cell, the fewest draws will do.
 
 MOST_BOUNDS_DRAWS = 200  # Of the bootstrap of bounds.
 FEWEST_BOUNDS_DRAWS = 20  # Of the same.

@@ -4,17 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from causal_pp.identification import defaults, tuning
+from causal_pp.identification import tuning
 from causal_pp.identification.expression import Atom, Multiplicand, Product, Sides, Sum, Term, fold
+from causal_pp.identification.frequencies import Frequencies
 from causal_pp.identification.graph import Graph
 from causal_pp.identification.identify import Component, identify_c_factor
 from causal_pp.inference.bootstrap import redrawn_counts
-from causal_pp.inference.contraction.order import volume
-from causal_pp.inference.contraction.sparse import Sparse, Tape, adder
-from causal_pp.inference.counts import Array, Counts, flat_index, group
+from causal_pp.inference.contraction.sparse import Sparse, Tape
+from causal_pp.inference.counts import Array, Counts
 
 
 @dataclass(frozen=True)
@@ -36,17 +37,19 @@ def conditionals(graph: Graph, members: Sequence[str]) -> Iterator[MemberConditi
     An estimate of a c-factor may depend on variables that the c-factor does not. They are averaged
     out before normalising, so each of their values counts by its support for the context.
     """
-    whole = len(members) == len(graph.district_of[members[0]])
-    contexts = graph.effective_parents(members) if whole else {}
-    for place, name in enumerate(members):
-        if whole:
+    if len(members) == len(graph.district_of[members[0]]):
+        contexts = graph.effective_parents(members)  # A whole district is Tian and Pearl's product.
+        for name in members:
             yield MemberConditional(name, contexts[name], Product((Term((name,), contexts[name]),)), plain=True)
-            continue
-        factor = identify_c_factor(graph, graph.ordered(graph.district([name], set(members[: place + 1]))))
-        sides = (factor.expression.above, factor.expression.below)
-        own = Product(*(tuple(f for f in side if name in f.atoms) for side in sides))
-        free = tuple(variable for variable in factor.free if variable in own.atoms)
-        own = averaged(own, free)
+        return
+    for place, name in enumerate(members):
+        district_so_far = graph.district([name], set(members[: place + 1]))
+        factor = identify_c_factor(graph, graph.ordered(district_so_far))
+        # Parts without this member cancel when it is normalised.
+        above = tuple(part for part in factor.expression.above if name in part.atoms)
+        below = tuple(part for part in factor.expression.below if name in part.atoms)
+        own = Product(above, below)
+        own = averaged(own, tuple(variable for variable in factor.free if variable in own.atoms))
         plain = not own.below and len(own.above) == 1 and isinstance(own.above[0], Term)
         yield MemberConditional(name, graph.ordered(map(str, own.atoms - {name})), own, plain)
 
@@ -61,68 +64,71 @@ def flat_expression(component: Component) -> Product:
     return averaged(component.expression, tuple(v for v in component.factor.free if v not in component.binding))
 
 
-class Empirical:
-    """Plans expressions on a tape.
+class PlannedTable(NamedTuple):
+    """The counts of some variables, and the conditional that they give, on the same entries."""
 
-    `rows_for(variables)` gives a count table that shows those variables. In the small tables of
-    the `smoothed` variables, the bootstrap also draws one pseudo-row for each seen context, so that
-    a count of zero is not taken for a certainty.
+    counts: Sparse
+    conditional: Sparse
+
+
+class Empirical:
+    """Plans expressions on a tape, and runs it on the data or on their bootstrap.
+
+    Parameters
+    ----------
+    rows_for
+        Gives a count table that shows some variables.
+    smoothed
+        The variables in whose tables the bootstrap also draws pseudo-rows, so that a count of zero
+        is not taken for a certainty.
+    asked
+        The query's variables. Each of their values is an arm, with pseudo-rows of its own.
     """
 
-    def __init__(self, rows_for: Callable[[Sequence[str]], Counts], smoothed: Collection[str] = ()) -> None:
-        self.tape, self.rows_for, self.smoothed = Tape(), rows_for, smoothed
+    def __init__(
+        self, rows_for: Callable[[Sequence[str]], Counts], smoothed: Collection[str] = (), asked: Collection[str] = ()
+    ) -> None:
+        self.tape = Tape()
+        self.rows_for = rows_for
+        self.smoothed = smoothed
+        self.asked = asked
         self.fixed: Mapping[Atom, int] = {}
         self._sources: dict[Counts, int] = {}
-        self._tables: dict[tuple[tuple[str, ...], int], tuple[Sparse, Sparse]] = {}
+        self._tables: dict[tuple[tuple[str, ...], int], PlannedTable] = {}
         self._factors: dict[Multiplicand, Sparse] = {}
-        self._rng: np.random.Generator | None = None
+        self._rng: np.random.Generator | None = None  # It is set only while the bootstrap runs.
         self._lanes = 1
 
     def hold(self, fixed: Mapping[Atom, int]) -> None:
         """Hold these atoms at a state, in the expressions that are planned from now on."""
-        self.fixed, self._factors = fixed, {}
-
-    def _gamma(self, shape: Array) -> Array:
-        assert self._rng is not None
-        return redrawn_counts(shape, self._lanes, self._rng)
+        self.fixed = fixed
+        self._factors = {}
 
     def _source(self, rows: Counts) -> int:
+        """The slot of the rows' (row, lane) weights. Tables share it, so their draws vary together as they should."""
+
+        def weights() -> Array:
+            if self._rng is None:
+                return rows.weights[:, None]
+            return redrawn_counts(rows.weights, self._lanes, self._rng)
+
         if rows not in self._sources:
-            self._sources[rows] = self.tape.record(
-                lambda: self._gamma(rows.weights) if self._rng else rows.weights[:, None], (), len(rows)
-            )
+            self._sources[rows] = self.tape.record(weights, (), len(rows))
         return self._sources[rows]
 
-    def table(self, variables: tuple[str, ...], heads: int) -> tuple[Sparse, Sparse]:
+    def table(self, variables: tuple[str, ...], heads: int) -> PlannedTable:
         """The counts of these variables, and the last `heads` of them given the others."""
         if (variables, heads) in self._tables:
             return self._tables[variables, heads]
-        rows, given, last = self.rows_for(variables), variables[:-heads], variables[-heads:]
-        contexts, examples = group(rows.coded(given), len(rows))
-        seen, states = len(examples), volume(last, rows.sizes)
-        with_prior = last[-1] in self.smoothed and seen * states <= defaults.MOST_CELLS_WITH_A_PRIOR
-        if with_prior:
-            cells, length = contexts * states + flat_index(rows.coded(last), len(rows)), seen * states
-            contexts, head_cells = np.divmod(np.arange(length), states)
-            codes = [rows.columns[v][examples][contexts] for v in given]
-            places = np.unravel_index(head_cells, [rows.sizes[v] for v in last])
-            codes += [place.astype(rows.columns[v].dtype) for v, place in zip(last, places, strict=True)]
-        else:
-            cells, examples = group([(contexts, seen), *rows.coded(last)], len(rows))
-            contexts, length, codes = contexts[examples], len(examples), [rows.columns[v][examples] for v in variables]
-        add_rows, add_cells = adder(cells, length), adder(contexts, seen)
-
-        def count(weights: Array) -> Array:
-            pseudo = self._gamma(np.full(length, 1 / states)) if with_prior and self._rng else 0.0
-            return add_rows(weights) + pseudo
-
-        columns = {v: (column, rows.sizes[v]) for v, column in zip(variables, codes, strict=True)}
-        counted = self.tape.record(count, [self._source(rows)], length)
-        divided = self.tape.record(lambda counts: counts / add_cells(counts)[contexts], [counted], length)
+        rows = self.rows_for(variables)
+        is_smoothed = any(name in self.smoothed for name in variables[-heads:])
+        table = Frequencies(rows, variables[:-heads], variables[-heads:], self.asked if is_smoothed else None)
+        counted = self.tape.record(lambda weights: table.counts(weights, self._rng), [self._source(rows)], table.length)
+        divided = self.tape.record(lambda counts: table.conditional(counts, self._rng), [counted], table.length)
         origins = (frozenset(variables),)
-        self._tables[variables, heads] = (
-            Sparse(columns, length, counted, origins),
-            Sparse(columns, length, divided, origins),
+        self._tables[variables, heads] = PlannedTable(
+            Sparse(table.columns, table.length, counted, origins),
+            Sparse(table.columns, table.length, divided, origins),
         )
         return self._tables[variables, heads]
 
@@ -132,7 +138,7 @@ class Empirical:
         return self.tape.restrict(renamed, {a: self.fixed[a] for a in renamed.columns if a in self.fixed})
 
     def _term(self, term: Term) -> Sparse:
-        _, table = self.table(term.variables, len(term.heads))
+        table = self.table(term.variables, len(term.heads)).conditional
         atoms: dict[Atom, Atom] = dict(zip(term.variables, term.given + term.heads, strict=True))
         return self.bound(table, atoms)
 
@@ -168,10 +174,12 @@ class Empirical:
 
     def bootstrap(self, targets: Collection[Sparse], draws: int, rng: np.random.Generator) -> list[Array]:
         """The (entry, draw) values of planned factors, under the Bayesian bootstrap."""
-        stride, parts = max(tuning.VALUES_AT_ONCE // self.tape.largest, 1), []
+        stride = max(tuning.VALUES_AT_ONCE // self.tape.largest, 1)
+        drawn = [np.empty((target.length, draws)) for target in targets]
         self._rng = rng
         for first in range(0, draws, stride):
             self._lanes = min(stride, draws - first)
-            parts.append([np.broadcast_to(part, (len(part), self._lanes)) for part in self.values(targets)])
+            for whole, part in zip(drawn, self.values(targets), strict=True):
+                whole[:, first : first + self._lanes] = part
         self._rng = None
-        return [np.concatenate(lanes, axis=1) for lanes in zip(*parts, strict=True)]
+        return drawn
