@@ -57,7 +57,16 @@ INNER_BOUNDS_STATES = 4  # Of each latent, in the models fitted for inner bounds
 INNER_BOUNDS_ITERATIONS = 300  # Of EM for those models. Without a prior, its last gains come very slowly.
 
 CROSS_CHECK_FALSE_ALARMS = 0.02  # Over all cells together.
-NEGLIGIBLE_GAP = 0.005  # Estimators that differ by less agree, however many rows there are.
+SAMPLER_FALSE_ALARMS = 1e-4  # For each sampler. It differs from its exact twin only through a bug.
+NEGLIGIBLE_GAP = 0.005  # Of the outcome's range. Estimators that differ by less agree, however many rows there are.
+NEGLIGIBLE_SHARE = 0.05  # Of a small risk, which a gap of 0.005 could double.
+WIDE_GAP = 0.1  # Of the outcome's range. Numbers further apart are never said to agree, even if noise explains it.
+WIDE_FACTOR = 2.0  # The same, for ratios and small risks.
+VAGUE_WIDTH = 0.5  # Of the outcome's range. With a wider 95% interval, almost any number would agree.
+VAGUE_FACTOR = 10.0  # The same, between the ends of a ratio's interval.
+UNSEEN_DEVIATIONS = 2.0  # The cross-check lets unseen contexts differ by so many standard deviations of the outcome.
+SHARED_NOISE = 0.5  # Of a model's variance, that is taken to cancel in its gap to the plug-in on the same rows.
+BLANKS_PER_ROOT_OF_ROWS = 0.25  # Rows that differ only in so few blanks have the same sampling noise.
 
 CROSS_CHECK_VALUES = 1_500_000  # Samples times variables, for each of the cross-check's samplers.
 MOST_CROSS_CHECK_SAMPLES = 20_000  # For each sampler.

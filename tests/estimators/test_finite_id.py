@@ -6,9 +6,10 @@ import pytest
 from scipy import stats
 
 import causal_pp as cp
+from causal_pp.inference.mechanisms.cpd import Cpd
 from tests.generators.graphs import NAPKIN
 from tests.generators.studies import KIDNEY_DIAGRAM, KIDNEY_STONES, table
-from tests.generators.truths import all_rows, long_chain, make_truth, random_truth
+from tests.generators.truths import all_rows, given_model, long_chain, make_truth, random_truth
 
 
 def joint_of(tables, truth):
@@ -86,14 +87,40 @@ def test_a_large_district_costs_no_more_than_its_rows(rng):
     np.testing.assert_allclose(answer.value.sum(1), 1)
 
 
-def test_intervals_are_those_of_the_add_one_posterior():
-    counts = np.array([[30, 70], [200, 200], [45, 5], [100, 300]])
+def test_well_filled_tables_get_the_intervals_of_the_add_one_posterior():
+    counts = 100 * np.array([[30, 70], [200, 200], [45, 5], [100, 300]])
     tables = cp.finite_id(
         "{Z X} -> Y", table("XZY", [*counts.ravel()] * 2, [[0, 1], range(4), [0, 1]]), do={"X": 1}, weights="count"
     )
     answer = tables.query("P(Y=1 | Z)")
     lower, upper = stats.beta.interval(0.95, counts[:, 1] + 1, counts[:, 0] + 1)
     assert np.mean((answer.upper - answer.lower) / (upper - lower)) == pytest.approx(1, abs=0.2)
+
+
+@pytest.mark.parametrize(("rows", "unsupported"), [(10, True), (50, False)])
+def test_the_pseudo_rows_count_as_weight_without_information(rows, unsupported):
+    # Every context has a risk of 0.1, which its two pseudo-rows pull towards 0.5.
+    strata = 1000
+    study = table("ZXY", [0.9 * rows, 0.1 * rows] * (2 * strata), [range(strata), [0, 1], [0, 1]])
+    tables = cp.finite_id("{Z X} -> Y", study, do={"X": 1}, weights="count", states={"Z": range(strata)})
+    answer = tables.query("P(Y=1)")
+    assert answer.value == pytest.approx((0.1 * rows + 1) / (rows + 2))
+    real_in_z = 2 * rows / (2 * rows + 1)
+    real_in_y = rows / (rows + 2)
+    assert answer.unseen == pytest.approx(1 - real_in_z * real_in_y)
+    assert answer.lower < 0.1 < answer.value - 0.01
+    assert answer.unsupported == unsupported
+    assert ("pseudo-rows" in str(answer)) == unsupported
+
+
+def test_no_table_is_written_out_for_an_elimination_that_is_too_wide(rng, monkeypatch):
+    truth = long_chain(rng, 21)
+    rows = truth.sample(200, rng)
+    model = given_model(truth)
+    monkeypatch.setattr("causal_pp.defaults.MOST_PARTICLES", 200)
+    monkeypatch.setattr(Cpd, "dense", lambda _: pytest.fail("A sparse table was made dense."))
+    assert cp.finite_id(truth.text, rows, do={"V000": 0}).query("P(V020=0)", interval=None).standard_error > 0
+    assert "FiniteID evaluator" in cp.cross_check(model, rows, "P(V020=0 | do(V000=0))").skipped
 
 
 @pytest.mark.parametrize(("diagram", "power"), [("X -> Y; Z", 2), ("X -> Y; X <-> Z <-> W", 3)])
