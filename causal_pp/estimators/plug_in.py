@@ -188,7 +188,7 @@ def plug_in_terms(problem: Problem, query: Query, with_draws: bool, seed: int, m
     for term, support in zip(terms, supports, strict=True):
         (value,) = term.probabilities(values)
         draws = term.draws(values, drawn, rng) if with_draws else None
-        estimates.append(TermEstimate(term.grid, value, draws, support, renormalised=True))
+        estimates.append(TermEstimate(term.grid, value, draws, support, renormalised=term.is_renormalised))
     return PlugInTerms(estimates, treewidth, hypertree_width)
 
 

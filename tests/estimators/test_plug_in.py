@@ -56,10 +56,10 @@ def test_the_contexts_of_an_arm_share_half_a_pseudo_event(strata):
 
 
 def test_the_pseudo_event_goes_where_an_event_would_matter_most():
-    # Half of the population has only 20 treated rows.
-    rows = table("ZXY", [5000, 0, 5000, 0, 9980, 0, 20, 0])
+    # A tenth of the population has only 20 treated rows.
+    rows = table("ZXY", [45_000, 0, 45_000, 0, 9980, 0, 20, 0])
     answer = cp.plug_in(BACK_DOOR, rows, RISK, weights="count", states={"Y": [0, 1]})
-    assert answer.upper == pytest.approx(stats.beta.ppf(0.975, 0.5, 20.5) / 2, rel=0.2)
+    assert answer.upper == pytest.approx(stats.beta.ppf(0.975, 0.5, 20.5) / 10, rel=0.2)
 
 
 def test_a_rare_outcome_does_not_inflate_a_risk_ratio(rng):
@@ -99,3 +99,12 @@ def test_thirty_confounders_are_unsupported(rng):
     answer = cp.plug_in(f"{{{' '.join(names)}}} -> {{X -> Y}}", rows, RISK)
     assert answer.unsupported
     assert answer.unseen == pytest.approx((rows["X"] != 1).mean())
+
+
+def test_a_joint_event_that_cannot_be_renormalised_may_gain_all_the_unseen_weight():
+    # W=0 is both set and observed. It and Y=1 hold for 60%, and the 20% with Z=1 are never treated.
+    rows = table("WZXY", 1000 * np.array([20, 20, 10, 30, 10, 10, 0, 0]), [[0], [0, 1], [0, 1], [0, 1]])
+    query = "P(Y[W=0, X=1]=1, W=0)"
+    answer = cp.plug_in(f"{BACK_DOOR}; W -> Y", rows, query, weights="count", states={"W": [0, 1]})
+    assert answer.value == pytest.approx(0.6)
+    assert answer.upper > 0.8
