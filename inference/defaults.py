@@ -26,10 +26,6 @@ MEMBER_GAP = 5.0  # Restarts this close to the best, in log posterior, explain t
 PROBE_ITERATIONS = 3 * WINDOW  # A dear rung of the ladder is first probed for this long.
 PROBE_SHARE = 0.25  # It goes on only if it is on course for this share of its extra penalty.
 
-JEFFREYS = 0.5  # Pseudo-rows in each cell, under Jeffreys' prior.
-ROWS_THAT_HALVE_THE_PRIOR = 5  # The pseudo-row of a counted table fades as its context gains rows.
-FEW_CONTEXTS = 16  # Up to here that pseudo-row is uniform.
-# Centring 16 lanes takes a sixteenth of their variance, and refits do not show the prior's own bias.
 OVERDISPERSION = 1.2
 LOOSER_FOR_DRAWS = 2  # A draw's own noise is far larger than what EM leaves undone.
 
@@ -39,3 +35,59 @@ LARGE_CELL = 20  # Where every cell expects this many rows, exact moments would 
 OUTLYING_CELL_CHANCE = 0.05  # Chance seldom gives any cell so large a term, so cutting it hardly moves the mean.
 FEW_STRATA = 2  # Over so few large strata, a second test would cost more power than it brings.
 SHARE_WITHIN_THIN_STRATA = 0.25  # Of a test's level. The rest goes to the sum across strata, which sees more there.
+FEWEST_IN_A_MARGIN = 5  # The G test leaves rarer states out of a stratum.
+LARGEST_CORRECTION = 1.5  # It leaves out strata whose Williams' correction is larger.
+
+JEFFREYS = 0.5  # Pseudo-rows in each cell, under Jeffreys' prior.
+ROWS_THAT_HALVE_THE_PRIOR = 5  # The pseudo-row of a counted table fades as its context gains rows.
+MOST_PSEUDO_ROWS = 4  # A parent with more arms shares this many among them.
+WELL_FILLED = 5  # The textbook's least count in a cell, from which a context's own frequencies are trusted.
+FEW_CONTEXTS = 16  # A table of up to so many contexts is small.
+THIN_SHARE = 0.25  # A table is thin throughout if this share of its rows lies in thin contexts.
+ALWAYS_DENSE_CONTEXTS = 2048  # A larger table is stored whole only if most of its contexts have rows.
+
+# Prior standard deviations of coefficients, in log-odds. Empirical Bayes moves each, and counts it as one coefficient.
+MAIN_EFFECT_SCALE = 2.5  # The usual weakly informative scale.
+BESIDE_A_TREND_SCALE = 0.5  # Of each state's own effect, where a parent has a trend.
+SCORE_SCALE = 1.0  # Of a propensity score. 1 is an outcome that depends on the confounders as the treatment does.
+SCORE_CURVE_SCALE = 0.1  # Of its square.
+SCORE_INTERACTION_SCALE = 0.3  # Of its product with its treatment.
+PICKED_PAIR_SCALE = 2.5  # Of an interaction that the score test picks out.
+TREATMENT_PAIR_SCALE = 0.5  # Of a treatment's other interactions.
+PAIR_SCALE = 0.3  # Of all other interactions.
+SCREENING_LEVEL = 0.01  # The score test's level, unless the next one is stricter.
+FALSE_PICKS = 0.5  # The number of interactions that chance alone may pick, in one family.
+STATES_FOR_A_TREND = 6  # An ordered parent with so many states gets a line and a parabola.
+LEAST_PROPENSITY = 1e-3  # Smaller ones would give a few contexts all the leverage.
+MOST_FEATURES = 200  # Interactions that the score test did not pick are added only within this.
+REGRESSION_WORK = 2e8  # And only within this many multiply-adds for the Hessian.
+EMPIRICAL_BAYES_ROUNDS = 8  # The most updates of the prior variances.
+SETTLED_MOVE = 0.1  # They stop when a round moves the fit by less than this, in log-likelihood.
+NEWTON_STEPS = 4  # Between two such updates.
+MOST_STEPS = 40  # Of one refit of a regression.
+DRAW_TOLERANCE_PER_COEFFICIENT = 2e-3  # Far below the half unit by which a draw differs from the fit.
+
+LEAST_CONCENTRATION = 0.25  # The grid of κ begins here.
+MOST_PSEUDO_EVENTS = 300  # It ends where a context's prior holds this many rows outside its commonest state.
+CONCENTRATIONS = 16  # The points of that grid.
+EVIDENCE_FOR_CELLS = 1.0  # The log-likelihood that smaller κ must gain, where cell effects need evidence.
+LEAST_CELL_EFFECT = 0.02  # A wide family drops a cell effect whose rows weigh less than this against the regression.
+
+NOISY_OR_HITS = 0.01  # They only keep each rate above 0.
+LARGEST_RATE = 30  # A cause at this rate never fails.
+NOISY_OR_TOLERANCE = 1e-5  # Its EM stops when a step gains less log-likelihood than this.
+
+INFORMATION_ON_LATENTS = 0.05  # The share of the complete data's information that is assumed where there are latents.
+TOLERATED_FALL = 0.5  # EM also climbs the prior, so a jump may lose this much log-likelihood and still be good.
+ENUMERATED_RESTARTS = 4  # Of a block with latents whose mechanisms are not all tables.
+ROUNDS_OF_FORM = 3  # How often its mechanisms choose their interactions and variances anew.
+MOVE_WORTH_A_NEW_FORM = 0.05  # They do not, if EM moved the expected counts by less log-likelihood for each parameter.
+MOST_ENUMERATED_ITERATIONS = 600  # In one such round.
+MOST_DRAW_ITERATIONS = 150  # Of the refits that are its draws.
+
+CONTEXTS_WITH_THE_FULL_PRIOR = (
+    8  # A table with more observed contexts spreads the same number of pseudo-rows over them.
+)
+TILT_ITERATIONS = 12  # The most steps of the tilt that takes the prior's pull out of a table.
+TILT_TOLERANCE = 1e-3  # It stops when the table's counts are this close to their target, in chi-square.
+REFERENCE_ROWS = 2  # The pseudo-rows of a thin observed context in that target. They fade as rows come.

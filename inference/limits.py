@@ -18,3 +18,7 @@ USUAL_PASSES = 100  # The passes over the rows that a fit is assumed to need, wh
 
 MANTEL_HAENSZEL_STATES = 10  # More states are merged for that test, whose covariance grows with their fourth power.
 STRATA_AT_ONCE = 1024  # In that test, so that its dense margins stay within two megabytes.
+STATES_WITH_OWN_EFFECTS = 128  # In a regression, a parent's rarer states share one effect.
+FEATURE_VALUES = 250_000_000  # Seen contexts times features, in one regression: 2 GB.
+COMPLETIONS = 5_000_000  # Of one block's rows, where its mechanisms are not all whole tables.
+GAPS_KEPT = 8  # The heaviest contexts without information, at each step of a query.

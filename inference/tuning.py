@@ -47,3 +47,5 @@ TORCH_CELLS_PER_BATCH = 1 << 20  # In the intermediate results of one batch of r
 CUDA_CELLS_PER_BATCH = 1 << 25  # The same on a GPU, which only a large batch keeps busy.
 
 STATES_WORTH_A_SEARCH = 8  # With more states, a draw finds its state by bisection.
+
+FEATURES_AT_ONCE = 1 << 20  # A regression is evaluated on parts of the contexts, whose features take this many values.

@@ -36,6 +36,11 @@ def draw_states(probabilities: Array, contexts: Array, uniforms: Array) -> Array
     return drawn
 
 
+def all_contexts(sizes: Sequence[int]) -> list[Array]:
+    """Every context of parents of these sizes, in a table's order, as one column for each parent."""
+    return list(np.indices(sizes, dtype=np.int16).reshape(len(sizes), math.prod(sizes)))
+
+
 def positions_in(stored: Sequence[Coded], count: int, parents: Sequence[Array], length: int) -> Array:
     """Where each row's context stands among `count` stored ones, or `count` if it is not stored."""
     asked = [(codes, size) for codes, (_, size) in zip(parents, stored, strict=True)]
@@ -76,12 +81,10 @@ class Cpd(ABC):
         cells = self.lanes * math.prod(self.shape)
         if cells > limits.DENSE_CELLS:
             raise TooLargeError(
-                f"This needs a whole table of {cells:,} cells, and the limit is {limits.DENSE_CELLS:,}. "
-                "Count in samples instead."
+                f"This needs one variable's whole table, of {cells:.3g} cells, and the limit is "
+                f"{limits.DENSE_CELLS:,}. Use the model's own query or sample, which need no such table."
             )
-        contexts = math.prod(self.shape[:-1])
-        parents = np.indices(self.shape[:-1], dtype=np.int16).reshape(-1, contexts)
-        probabilities, positions = self.look_up(list(parents), contexts)
+        probabilities, positions = self.look_up(all_contexts(self.shape[:-1]), math.prod(self.shape[:-1]))
         return probabilities[:, positions].reshape(-1, *self.shape)
 
     def sample(self, parents: Sequence[Array], lanes: Array, rng: np.random.Generator) -> Array:
