@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from causal_pp.version import __version__ as __version__
 
 if TYPE_CHECKING:
+    from causal_pp import mechanisms as mechanisms
     from causal_pp import queries as queries
     from causal_pp.answers.answer import Answer as Answer
     from causal_pp.api.bounds import bounds as bounds
@@ -69,12 +70,12 @@ _MODULES = {
     "text.diagram": ["Diagram"],
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names}
-__all__ = [*_HOMES, "queries"]
+__all__ = [*_HOMES, "mechanisms", "queries"]
 
 
 def __getattr__(name: str) -> Any:
-    if name == "queries":
-        return importlib.import_module("causal_pp.queries")
+    if name in ("mechanisms", "queries"):
+        return importlib.import_module(f"causal_pp.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'causal_pp' has no attribute {name!r}")
     globals()[name] = getattr(importlib.import_module(f"causal_pp.{_HOMES[name]}"), name)

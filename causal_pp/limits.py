@@ -69,3 +69,5 @@ TITLE_CHARACTERS = 85  # Of a chart's title. More would run past the figure's ed
 ROW_NAME_CHARACTERS = 45  # Of a row's name in a chart, with its ellipsis. More would squeeze the plot.
 LEGEND_COLUMNS = 3  # More would run past the figure's edges.
 FINITE_ID_ROWS_PRINTED = 20  # Of each table that the command prints, since it prints them all.
+JOINED_STATES = 1000  # A covariate with more states keeps the independence that its diagram states.
+CONTEXTS_PER_UNIT = 4096  # Combinations of a wide mechanism's other parents, for each unit of the population.

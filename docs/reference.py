@@ -11,7 +11,17 @@ from causal_pp.model.twin import TwinNetwork
 from causal_pp.text.pictures import Picture
 
 _INTERNAL = {"sections", "map", "combine", "require_variables", "require_population", "shown", "cells", "brief"}
-_INTERNAL |= {"graph", "full_graph", "chart", "cell_name", "percent", "text_table"}
+_INTERNAL |= {
+    "graph",
+    "full_graph",
+    "chart",
+    "cell_name",
+    "percent",
+    "text_table",
+    "fit",
+    "table_prior",
+    "stated_table",
+}
 
 
 def _markdown(thing):
@@ -36,12 +46,17 @@ def _members(name, kind):
 
 
 def render():
-    public = {name: getattr(cp, name) for name in cp.__all__ if name not in ("queries", "EM4CI")}
+    public = {name: getattr(cp, name) for name in cp.__all__ if name not in ("mechanisms", "queries", "EM4CI")}
     public |= {f"queries.{name}": getattr(cp.queries, name) for name in cp.queries.__all__}
+    public |= {f"mechanisms.{name}": getattr(cp.mechanisms, name) for name in cp.mechanisms.__all__}
     public |= {kind.__name__: kind for kind in (DataOptions, TwinNetwork, Picture)}
     parts = ["# API reference\n\n`make docs` writes this page from the docstrings. `**options` are the `DataOptions`."]
     for name, thing in sorted(public.items(), key=lambda item: (inspect.isclass(item[1]), item[0])):
-        called = _signature(thing) if inspect.isfunction(thing) or thing is cp.Diagram else ""
+        called = (
+            _signature(thing)
+            if inspect.isfunction(thing) or thing is cp.Diagram or name.startswith("mechanisms.")
+            else ""
+        )
         parts += [
             f"## `{name}{called}`\n\n{_markdown(thing)}",
             *(_members(name, thing) if inspect.isclass(thing) else ()),

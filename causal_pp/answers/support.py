@@ -1,14 +1,15 @@
 """How much of an answer rests on contexts that no row shows.
 
 Identification assumes that every context of the estimand can occur. Here the estimand is read as a
-recipe that draws each of its values in turn from the data's own conditionals, and the weight that
+plan that draws each of its values in turn from the data's own conditionals, and the weight that
 arrives at a context without rows is added up.
 """
 
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+import math
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,17 +17,18 @@ import numpy as np
 from causal_pp import limits
 from causal_pp.answers.cells import Grid, fixed_states
 from causal_pp.answers.intervals import Support
+from causal_pp.data.labels import Domains
 from causal_pp.identification.counterfactual_graph import SUMMED, Symbol
 from causal_pp.identification.empirical import Empirical, conditionals, flat_expression
 from causal_pp.identification.estimand import Derivation
 from causal_pp.identification.expression import Atom, Product, Sides, Sum, Term, fold, variable_of
 from causal_pp.identification.identify import Component
-from causal_pp.inference.contraction.beam import BeamStep, Gap, unseen_weight
-from causal_pp.inference.contraction.order import volume
+from causal_pp.inference.contraction.beam import AnyStep, BeamStep, Gap, unseen_weight
 from causal_pp.inference.contraction.sparse import Sparse
-from causal_pp.inference.counts import group
+from causal_pp.inference.counts import Coded
 from causal_pp.inference.errors import listing
-from causal_pp.inference.sweep import needed_for
+from causal_pp.inference.mechanisms.cpd import all_contexts
+from causal_pp.inference.network import Network
 
 
 class DrawingPlan:
@@ -34,7 +36,7 @@ class DrawingPlan:
 
     def __init__(self, empirical: Empirical) -> None:
         self.empirical = empirical
-        self.steps: list[BeamStep] = []
+        self.steps: list[AnyStep] = []
         self._copies = itertools.count()
 
     def _fresh(self, variables: Sequence[Atom]) -> dict[Atom, Atom]:
@@ -42,10 +44,11 @@ class DrawingPlan:
         return {atom: Symbol(variable_of(atom), SUMMED, tag) for atom in variables}
 
     def _add(self, table: Sparse, heads: Sequence[Atom], given: Sequence[Atom]) -> None:
-        values = self.empirical.values([table])[0][:, 0]
-        rows = np.flatnonzero(values)
-        columns = {atom: table.at(rows, [variable_of(atom)])[variable_of(atom)] for atom in (*given, *heads)}
-        self.steps.append(BeamStep(tuple(heads), tuple(given), columns, values[rows]))
+        (values,) = self.empirical.values([table])
+        entries = np.flatnonzero(values[:, 0])
+        by_variable = table.at(entries, map(variable_of, (*given, *heads)))
+        columns = {atom: by_variable[variable_of(atom)] for atom in (*given, *heads)}
+        self.steps.append(BeamStep(tuple(heads), tuple(given), columns, values[entries, 0]))
 
     def _add_term(self, term: Term) -> None:
         _, table = self.empirical.table(term.variables, len(term.heads))
@@ -61,45 +64,40 @@ class DrawingPlan:
             for term in terms:
                 self._add_term(term)
 
+    def _add_district(self, component: Component) -> None:
+        """Draw the terms of a component's c-factor on their own, since a ratio hides the weight that its sums lose."""
+        factor = component.factor
+        widest = {term.heads: term for term in sorted(factor.expression.terms(), key=lambda term: term.size)}
+        drawn = [variable_of(head) for heads in widest for head in heads]
+        given = {atom for term in widest.values() for atom in term.given}
+        undrawn = factor.graph.ordered(map(variable_of, given.difference(drawn, component.binding)))
+        names = component.binding | self._fresh([*drawn, *undrawn])
+        if undrawn:
+            self._add_term(Term(undrawn).renamed(names))
+        for term in widest.values():
+            self._add_term(term.renamed(names))
+
     def add_component(self, component: Component) -> None:
         """Add an identified component."""
         factor = component.factor
         if not factor.expression.has_ratio:
             self.add_product(flat_expression(component))
             return
-        # A ratio hides the weight that its two sums lose, so the district is also drawn on its own.
-        terms = {term.heads: term for term in sorted(factor.expression.terms(), key=lambda term: term.size)}
-        drawn = [variable_of(head) for heads in terms for head in heads]
-        outside = {a for term in terms.values() for a in term.given}.difference(drawn, component.binding)
-        free = factor.graph.ordered(map(variable_of, outside))
-        names = component.binding | self._fresh([*drawn, *free])
-        if free:
-            self._add_term(Term(free).renamed(names))
-        for term in terms.values():
-            self._add_term(term.renamed(names))
+        self._add_district(component)
         for conditional in conditionals(factor.graph, factor.members):
             given = [component.binding[name] for name in conditional.context]
             self._add(self.empirical.normalised(conditional), [component.binding[conditional.variable]], given)
 
 
-def _has_gaps(step: BeamStep, evidence: Mapping[Any, Any]) -> bool:
-    known = [*step.given, *(head for head in step.heads if head in evidence)]
-    _, examples = group([step.columns[axis] for axis in known], len(step.probabilities))
-    return len(examples) < volume(known, {axis: size for axis, (_, size) in step.columns.items()})
-
-
-def _relevant(steps: Sequence[BeamStep], evidence: Mapping[Any, Any]) -> list[BeamStep]:
-    """The steps that have gaps, with those that lead to them or weigh evidence."""
-    gappy = {step for step in steps if _has_gaps(step, evidence)}
-    if not gappy:
-        return []
-    return needed_for([*evidence, *gappy], steps, gives=lambda step: (step, *step.heads), uses=lambda step: step.given)
-
-
-def _named(gaps: Sequence[Gap], grid: Grid) -> Iterator[str]:
+def _named(gaps: Sequence[Gap], domains: Domains, copies: Mapping[str, str]) -> tuple[str, ...]:
+    """The heaviest gaps, in the user's labels: fewer if they are long."""
+    names = {}
     for gap in gaps:
-        states = {variable_of(atom): state for atom, state in gap.context.items()}
-        yield listing((f"{v}={grid.domains[v].labels[state]}" for v, state in states.items() if v in grid.domains), 10)
+        states = {copies.get(variable_of(atom), variable_of(atom)): state for atom, state in gap.context.items()}
+        parts = [f"{name}={domains[name].labels[state]}" for name, state in states.items() if name in domains]
+        names[listing(parts, 10)] = len(parts)
+    are_long = max(names.values(), default=0) > 5
+    return tuple(names)[: limits.CONTEXTS_NAMED // 2 if are_long else limits.CONTEXTS_NAMED]
 
 
 def own_outcomes(derivation: Derivation) -> list[Symbol]:
@@ -114,24 +112,32 @@ def own_outcomes(derivation: Derivation) -> list[Symbol]:
     return [target for _, target in worlds.outcomes if stated.count(target) == 1 and target in drawn]
 
 
-def measure_support(derivation: Derivation, grid: Grid, recipe: DrawingPlan, structural: bool = False) -> Support:
-    """Run a recipe for every cell of a term's treatments and conditions."""
+def measure_support(
+    derivation: Derivation,
+    grid: Grid,
+    steps: Sequence[AnyStep],
+    network: Network | None = None,
+    structural: bool = False,
+) -> Support:
+    """Run some steps for every cell of a term's treatments and conditions. They may name a `network`'s latents."""
     outcomes = own_outcomes(derivation)
     axes = [symbol for symbol in grid.symbols if symbol not in outcomes]
     shape = [grid.sizes[symbol] for symbol in axes]
-    cells = volume(axes, grid.sizes)
-    starts: dict[Any, Any] = dict(zip(axes, zip(np.indices(shape).reshape(-1, cells), shape, strict=True), strict=True))
+    cells = math.prod(shape)
+    starts: dict[Any, Coded] = {}
+    for symbol, states in zip(axes, all_contexts(shape), strict=True):
+        starts[symbol] = (states, grid.sizes[symbol])
     for atom, state in fixed_states(derivation.worlds, grid.domains).items():
         if atom not in outcomes:
             starts[atom] = (np.full(cells, state), len(grid.domains[variable_of(atom)]))
-    position = derivation.diagram.full_graph.position
-    steps = sorted(recipe.steps, key=lambda step: max((position[variable_of(a)] for a in step.given), default=-1))
-    unseen, gaps = unseen_weight(_relevant(steps, starts), starts, cells)
-    contexts = tuple(
-        itertools.islice(
-            dict.fromkeys(_named(gaps, grid)), limits.CONTEXTS_NAMED if gaps and len(gaps[0].context) < 6 else 2
-        )
-    )
+    order = network.parents if network else derivation.diagram.graph.parents
+    position = {name: place for place, name in enumerate(order)}
+
+    def last_parent(step: AnyStep) -> int:
+        return max((position[variable_of(atom)] for atom in step.given), default=-1)
+
+    unseen, gaps = unseen_weight(sorted(steps, key=last_parent), starts, cells)
+    contexts = _named(gaps, grid.domains, network.copies if network else {})
     return Support(grid.spread(unseen.reshape(1, *shape).round(12), axes)[0], contexts, structural)
 
 
@@ -139,9 +145,10 @@ def support_from_rows(
     derivation: Derivation, grid: Grid, empirical: Empirical, formula: Product | None = None
 ) -> Support:
     """The support of a term's components, or of another formula for it."""
-    recipe = DrawingPlan(empirical)
+    plan = DrawingPlan(empirical)
     if formula:
-        recipe.add_product(formula)
-    for component in () if formula else derivation.numerator.components:
-        recipe.add_component(component)
-    return measure_support(derivation, grid, recipe)
+        plan.add_product(formula)
+    else:
+        for component in derivation.numerator.components:
+            plan.add_component(component)
+    return measure_support(derivation, grid, plan.steps)

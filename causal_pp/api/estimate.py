@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import fields
+from dataclasses import fields, replace
+from functools import partial
 from typing import Any
 
-import numpy as np
-
-from causal_pp import defaults
+from causal_pp.answers.refutation import notes_for
 from causal_pp.api.model import CausalModel
 from causal_pp.checks.cross_check import check_answer
-from causal_pp.checks.diagram_check import check_independences
+from causal_pp.checks.diagram_check import quick_check
 from causal_pp.data.labels import with_own_labels
 from causal_pp.data.reading import DataOptions
 from causal_pp.estimators.bounds.table import bound
@@ -29,7 +28,7 @@ from causal_pp.text.diagram import Diagram
 
 def _split(options: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
     """The options that state the problem, and those that say how to fit it."""
-    stating = [*DataOptions.__annotations__, "latent_states", "prior", "known"]
+    stating = [*DataOptions.__annotations__, "latent_states", "prior", "known", "mechanisms"]
     fitting = [option.name for option in fields(FitOptions)]
     of_problem, of_fit = {}, {}
     for name, value in options.items():
@@ -79,10 +78,11 @@ def estimate(
     how = FitOptions(seed=seed, **of_fit)
     problem = read_problem(diagram, data, experiments=experiments, monotone=monotone, **of_problem)
     verdict = judge(diagram, with_own_labels(question, problem.domains))
-    pairs = defaults.PAIRS_TIMES_ROWS // len(problem.observational.counts)
-    tests = check_independences(problem, most=int(np.clip(pairs, *defaults.PAIRS_WITHIN_ESTIMATE)))
+    tests = quick_check(problem, verdict.query)
     if verdict.standing is Standing.BOUNDED:
-        return Report(diagram, verdict, bound(problem, verdict.query, interval, seed), tests)
-    model = CausalModel(fit_model(problem, how))
+        found = bound(problem, verdict.query, interval, seed)
+        refuted = notes_for(tests.refutations, diagram.graph, verdict.query)
+        return Report(diagram, verdict, replace(found, notes=(*refuted, *found.notes)), tests)
+    model = CausalModel(fit_model(problem, how, partial(tuple, tests.refutations)))
     check = check_answer(model.core, problem, model.query(verdict.query), seed)
     return Report(diagram, verdict, model.query(verdict.query, interval), tests, model, check)

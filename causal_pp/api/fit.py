@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any, Unpack
 
 from causal_pp.api.model import CausalModel
+from causal_pp.checks.diagram_check import refutations_in
 from causal_pp.data.reading import DataOptions
 from causal_pp.fitting.fit import fit_model
 from causal_pp.fitting.options import FitOptions
 from causal_pp.inference import defaults as engine_defaults
 from causal_pp.inference.likelihood.simd.lanes import LANES
+from causal_pp.inference.mechanisms.mechanism import Mechanism
 from causal_pp.problem.arguments import as_seed
 from causal_pp.problem.reading import read_problem
 from causal_pp.text.diagram import Diagram
@@ -25,6 +28,7 @@ def fit(
     latent_states: int | Mapping[str, int] | None = None,
     prior: float | Mapping[str, Any] | None = None,
     known: Mapping[str, Any] | None = None,
+    mechanisms: Mapping[str, Mechanism] | None = None,
     restarts: int = LANES,
     average: bool = True,
     search: str = "district",
@@ -55,9 +59,13 @@ def fit(
         A cardinality for all latents, or for some by name. BIC chooses the rest.
     prior
         Dirichlet pseudo-counts: one number for every cell, or for each named variable a number,
-        one number per state, or a whole table. 0 is maximum likelihood.
+        one number per state, or a table. Contexts that a table leaves out keep the default. 0 is
+        maximum likelihood.
     known
         Tables to hold fixed, by variable.
+    mechanisms
+        One of `cp.mechanisms` for each named variable. The others get a table where the rows fill
+        it, and else a regression with cell effects.
     restarts, average
         How many random starts to run, and whether to mix all that fit as well as the best.
     search, penalty, min_states, max_states
@@ -89,5 +97,7 @@ def fit(
         device=device,
         progress=progress,
     )
-    problem = read_problem(diagram, data, latent_states=latent_states, prior=prior, known=known, **options)
-    return CausalModel(fit_model(problem, how))
+    problem = read_problem(
+        diagram, data, latent_states=latent_states, prior=prior, known=known, mechanisms=mechanisms, **options
+    )
+    return CausalModel(fit_model(problem, how, partial(refutations_in, problem)))

@@ -19,7 +19,7 @@ from causal_pp.inference.counts import Array
 from causal_pp.model.functions import tabulate_functions
 from causal_pp.model.given import given_model, model_from_tables
 from causal_pp.model.model import Model
-from causal_pp.model.querying import answer_query
+from causal_pp.model.querying import answer_query, table_of
 from causal_pp.model.twin import TwinNetwork
 from causal_pp.problem.arguments import as_seed, check_level
 from causal_pp.problem.question import question_for
@@ -169,8 +169,18 @@ class CausalModel(Displayed):
 
     @property
     def bic(self) -> float:
-        """The best member's BIC. Lower is better."""
+        """-2 log-likelihood + log n for each free parameter. Of diagrams on the same rows, the lowest is best."""
         return self.core.record.diagnostics.bic
+
+    @property
+    def search_score(self) -> float:
+        """What the search over cardinalities minimised, with its own `penalty`. It does not compare diagrams."""
+        return self.core.record.diagnostics.search_score
+
+    @property
+    def mechanisms(self) -> dict[str, str]:
+        """The kind of mechanism that each observed variable got."""
+        return {name: str(kind) for name, kind in self.core.record.diagnostics.mechanisms.items()}
 
     @property
     def converged(self) -> bool:
@@ -194,7 +204,7 @@ class CausalModel(Displayed):
         variable
             One that has no fitted latent among its parents.
         """
-        return self.core.table(variable)
+        return table_of(self.core, variable)
 
     def query(self, query: str | Query | None = None, interval: float | None = 0.95) -> Answer:
         """Answer a query by exact elimination.
@@ -287,7 +297,7 @@ class CausalModel(Displayed):
         return TwinNetwork(self.core, Query(query))
 
     def plot_search(self) -> Picture:
-        """A chart of BIC against cardinality."""
+        """A chart of the search's score against cardinality."""
         return plot_search(self.core.record.diagnostics)
 
     def to_dict(self) -> dict[str, Any]:

@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from causal_pp import defaults, limits
@@ -279,3 +280,14 @@ def check_independences(
         exhaustive=len(pairs) <= most,
         covariate_tests=_test(exempt_claims, rows),
     )
+
+
+def quick_check(problem: Problem, query: Query | None = None) -> DiagramCheck:
+    """The test that comes with every fit. It examines fewer pairs on more rows."""
+    pairs = defaults.PAIRS_TIMES_ROWS // len(problem.observational.counts)
+    return check_independences(problem, most=int(np.clip(pairs, *defaults.PAIRS_WITHIN_ESTIMATE)), query=query)
+
+
+def refutations_in(problem: Problem) -> Sequence[Refutation]:
+    """What that test refutes."""
+    return quick_check(problem).refutations

@@ -43,8 +43,11 @@ def _numbers(name: str, values: Any) -> Array:
         raise CausalError(f"The table of {name!r} must be a rectangular array of numbers, or a dict.") from None
 
 
-def as_array(name: str, table: Any, parents: Sequence[str], domains: Domains) -> Array:
-    """A table with the axes (parents..., variable). Hidden axes without a domain may have any length."""
+def as_array(name: str, table: Any, parents: Sequence[str], domains: Domains, left_out: float = 0.0) -> Array:
+    """A table with the axes (parents..., variable). Hidden axes without a domain may have any length.
+
+    A context that a dict does not name is filled with `left_out`, and a state that it does not name with 0.
+    """
     family = (*parents, name)
     if isinstance(table, pd.DataFrame):
         named = set(table.index.names) == set(parents) and len(parents) > 1
@@ -60,8 +63,12 @@ def as_array(name: str, table: Any, parents: Sequence[str], domains: Domains) ->
             for place, v in enumerate(family)
         ]
         array = np.zeros([len(domain) for domain in own])
+        is_named = np.zeros(array.shape[:-1], dtype=bool)
         for labels, value in entries:
-            array[tuple(map(Domain.state, own, labels))] = _numbers(name, value)[0]
+            cell = tuple(map(Domain.state, own, labels))
+            array[cell] = _numbers(name, value)[0]
+            is_named[cell[:-1]] = True
+        array[~is_named] = left_out
         return array
     array = _numbers(name, table)
     if array.ndim != len(family) or any(

@@ -1,58 +1,80 @@
-"""A fitted model's posterior draws: made for a district when a query first needs it, and then kept."""
+"""A fitted model's posterior draws: made for a block when a query first needs it, and then kept."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+import math
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from causal_pp import defaults
+from causal_pp.fitting.parts import CountedPart, EnumeratedPart, FittedPart, TabledPart, draw_family
 from causal_pp.fitting.progress import is_parallel, run_jobs
 from causal_pp.inference.counts import Array
-from causal_pp.inference.learning.posterior import draw_batches, draw_closed_form
-from causal_pp.inference.learning.search import BlockFit
+from causal_pp.inference.learning.posterior import draw_batches
 from causal_pp.inference.learning.settings import Settings
-from causal_pp.inference.likelihood.block import Block
-from causal_pp.inference.mechanisms.cpd import DenseCpd
+from causal_pp.inference.mechanisms.cpd import Cpd, DenseCpd
+from causal_pp.inference.network import Network
 from causal_pp.model.record import Posterior
-
-
-def _batches(block: Block, found: BlockFit) -> int:
-    """Fewer draws where each is dear, so that they cost about as much as the fit."""
-    work = len(block.rows) * sum(size**2 for size in (1, *found.best.sizes.values()))
-    return 4 if work < 100_000 else 2
 
 
 @dataclass(eq=False)
 class LazyPosterior(Posterior):
-    """Makes a block's draws when they are first asked for."""
+    """Makes a block's draws when they are first asked for.
 
-    blocks: Sequence[tuple[Block, BlockFit | None]] = ()
-    settings: Settings = field(default_factory=Settings)
-    seed: int = 0
-    cells: int = 1
-    progress: bool | None = None
+    `holders` names the node of the network that holds a variable's CPD, where that is its natural value.
+    """
+
+    parts: Sequence[FittedPart]
+    network: Network
+    holders: Mapping[str, str]
+    settings: Settings
+    seed: int
+    progress: bool | None
+
+    @cached_property
+    def _cells(self) -> int:
+        return sum(math.prod(cpd.shape) for cpd in self.network.cpds.values() if isinstance(cpd, DenseCpd))
+
+    def _keep(self, drawn: Mapping[str, Cpd]) -> None:
+        self.cpds |= {self.holders.get(name, name): cpd for name, cpd in drawn.items()}
+
+    def _draw_tabled(self, parts: Mapping[int, TabledPart]) -> None:
+        jobs = []
+        for number, part in parts.items():
+            seeds = [[self.seed, number, 1, batch] for batch in range(part.batches)]
+            shares = [[seed] for seed in seeds] if is_parallel() else [seeds]
+            jobs += [(part.block, self.settings, part.fit.best.sizes, part.fit.modes, share) for share in shares]
+        tables: dict[str, list[Array]] = defaultdict(list)
+        for batches in run_jobs(draw_batches, jobs, "Drawing intervals", self.progress):
+            for batch in batches:
+                for name, table in batch.items():
+                    tables[name].append(table)
+        for name, batches in tables.items():
+            is_known = len(batches[0]) == 1
+            self._keep({name: DenseCpd(batches[0] if is_known else np.concatenate(batches))})
 
     def make(self, names: Collection[str]) -> None:
-        jobs, absent = [], {name for name in names if name not in self.cpds}
-        for number, (block, found) in enumerate(self.blocks if absent else ()):
-            if absent.isdisjoint(block.parents):
+        self.cpds |= {name: self.network.cpds[name] for name in self.holders}  # These only repeat their holders.
+        absent = {self.network.copies.get(name, name) for name in names if name not in self.cpds}
+        tabled = {}
+        for number, part in enumerate(self.parts if absent else ()):
+            wanted = absent.intersection(part.block.parents)
+            if not wanted:
                 continue
-            if found is None:
-                affordable = 1 << (max(defaults.CELLS_IN_ALL_DRAWS // self.cells, 1).bit_length() - 1)
-                count = min(max(affordable, defaults.FEWEST_DRAWS), defaults.MOST_DRAWS)
-                (child,) = block.parents
-                self.cpds[child] = DenseCpd(
-                    draw_closed_form(block, self.settings, [self.seed, number, 1], count)[child]
-                )
-                continue
-            seeds = [[self.seed, number, 1, batch] for batch in range(_batches(block, found))]
-            shares = [[seed] for seed in seeds] if is_parallel() else [seeds]
-            jobs += [(block, self.settings, found.best.sizes, found.modes, share) for share in shares]
-        parts: dict[str, list[Array]] = {}
-        for batches in run_jobs(draw_batches, jobs, "Drawing intervals", self.progress) if jobs else ():
-            for name, table in (item for batch in batches for item in batch.items()):
-                parts.setdefault(name, []).append(table)
-        for name, tables in parts.items():
-            self.cpds[name] = DenseCpd(tables[0] if len(tables[0]) == 1 else np.concatenate(tables))
+            rng = np.random.default_rng([self.seed, number, 1])
+            if isinstance(part, TabledPart):
+                tabled[number] = part
+            elif isinstance(part, CountedPart):
+                self._keep({name: draw_family(part.fit, self._cells, rng) for name in wanted})
+            elif isinstance(part, EnumeratedPart):
+                if wanted - part.background:
+                    self._keep(part.drawn(rng))
+                for place, (name, fit) in enumerate(part.fit.point.fits.items()):
+                    if name in wanted & part.background:
+                        own = np.random.default_rng([self.seed, number, 2, place])
+                        self._keep({name: draw_family(fit, self._cells, own)})
+        if tabled:
+            self._draw_tabled(tabled)

@@ -7,18 +7,16 @@ is independent of which of the two a row came from.
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from causal_pp import defaults
-from causal_pp.answers.refutation import Refutation
 from causal_pp.identification.covariates import covariates
 from causal_pp.identification.graph import Graph
 from causal_pp.inference.contraction.order import volume
 from causal_pp.inference.counts import Counts
-from causal_pp.inference.errors import listing
 from causal_pp.inference.independence import Evidence, holm, independence
 from causal_pp.inference.network import Network
 from causal_pp.model.record import DistrictCheck
@@ -149,15 +147,3 @@ def check_districts(
         is_complete = rows_of(district[0]).incomplete.isdisjoint(graph.with_parents(district))
         checks.append(_verdict(district, adjusted[district], is_complete))
     return tuple(checks)
-
-
-def refutations_of(checks: Iterable[DistrictCheck]) -> tuple[Refutation, ...]:
-    """A refutation for each district that the model does not reproduce, the clearest first."""
-    failed = [check for check in checks if check.reproduced is False]
-    refutations = []
-    for check in sorted(failed, key=lambda check: check.p_value):
-        text = f"The model does not reproduce the data on {check.worst}"
-        if len(check.variables) > 1:
-            text += f", in the district {{{listing(check.variables, 5)}}}"
-        refutations.append(Refutation(check.variables, f"{text}."))
-    return tuple(refutations)

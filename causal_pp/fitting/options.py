@@ -12,7 +12,6 @@ from causal_pp.inference.errors import CausalError, require_choice
 from causal_pp.inference.learning.search import PENALTIES
 from causal_pp.inference.learning.settings import Settings
 from causal_pp.inference.likelihood.simd.lanes import LANES
-from causal_pp.inference.mechanisms.mechanism import Mechanism
 from causal_pp.problem.arguments import require_count
 
 EM4CI: Mapping[str, Any] = MappingProxyType(
@@ -54,11 +53,18 @@ class FitOptions:
 
             find_device(self.device)
 
-    def settings(self, mechanisms: Mapping[str, Mechanism], fixed_sizes: Mapping[str, int]) -> Settings:
-        """The engine's settings, for these mechanisms and cardinalities."""
+    @property
+    def searches_latents(self) -> bool:
+        """Whether the user said how to search over cardinalities, so that there must be latents to search."""
+        usual = FitOptions()
+        return any(
+            getattr(self, name) != getattr(usual, name) for name in ("search", "penalty", "min_states", "max_states")
+        )
+
+    def settings(self, fixed_sizes: Mapping[str, int]) -> Settings:
+        """The engine's settings, with these cardinalities fixed."""
         return Settings(
-            mechanisms,
-            fixed_sizes,
+            fixed_sizes=fixed_sizes,
             restarts=self.restarts,
             max_iterations=self.max_iterations,
             penalty=self.penalty,

@@ -8,8 +8,9 @@ from __future__ import annotations
 
 import inspect
 import math
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -18,19 +19,23 @@ import pyro.distributions as dist
 import torch
 
 from causal_pp import defaults
+from causal_pp.fitting.blocks import Blocks
 from causal_pp.fitting.options import FitOptions
-from causal_pp.fitting.progress import progress_bar
+from causal_pp.fitting.parts import CountedPart, FittedPart, TabledPart
+from causal_pp.fitting.progress import Tick, progress_bar
+from causal_pp.inference import defaults as engine_defaults
 from causal_pp.inference.counts import Array
 from causal_pp.inference.errors import CausalError
 from causal_pp.inference.learning.learner import precision
-from causal_pp.inference.learning.posterior import closed_form
-from causal_pp.inference.learning.search import BlockFit
 from causal_pp.inference.learning.settings import Settings
-from causal_pp.inference.likelihood.block import Block, Layout
+from causal_pp.inference.learning.tilt import reference_vector, tilted
+from causal_pp.inference.likelihood.block import Layout
 from causal_pp.inference.likelihood.executor import Executor, make_executor
 from causal_pp.inference.likelihood.plan import plan_block
 from causal_pp.inference.likelihood.simd.lanes import LANES, aligned_copy
-from causal_pp.inference.mechanisms.table import prior_mean
+from causal_pp.inference.mechanisms.cpd import DenseCpd
+from causal_pp.inference.mechanisms.mechanism import Kind, TablePrior
+from causal_pp.inference.mechanisms.table import TableFit, normalised
 from causal_pp.model.pyro_program import isolated
 from causal_pp.problem.arguments import require_count
 
@@ -54,61 +59,79 @@ def _table_distribution(concentration: torch.Tensor) -> Any:
     return dist.Independent(dist.Dirichlet(concentration, validate_args=False), 1, validate_args=False)
 
 
-class _BlockModel:
-    """One block's sites, and its rows in minibatches."""
+def _concentration(name: str, prior: TablePrior) -> Array:
+    """The Dirichlet prior of a table's site: the user's, or else Jeffreys'."""
+    if not np.all(prior.pseudo_counts > 0):
+        raise CausalError(f"SVI needs a Dirichlet prior above 0, and that of {name!r} is not.")
+    return prior.pseudo_counts if prior.kind is Kind.WITH_PRIOR else np.array(engine_defaults.JEFFREYS)
+
+
+class _PartModel:
+    """One part's sites, and its rows in minibatches. `priors` and `start` have the axes (context, state)."""
 
     def __init__(
-        self, block: Block, found: BlockFit | None, settings: Settings, batch_size: int, rng: np.random.Generator
+        self, part: FittedPart, blocks: Blocks, settings: Settings, batch_size: int, rng: np.random.Generator
     ) -> None:
-        self.block, self.settings, self.steps = block, settings, 0
-        self.layout = layout = Layout(block, found.best.sizes if found else {})
-        batches = np.array_split(rng.permutation(len(block.rows)), math.ceil(len(block.rows) / batch_size))
-        plans = [plan_block(block, layout.sizes, np.sort(rows)) for rows in batches]
-        self.executors = [make_executor(layout, plan, precision(layout, plan), settings.device) for plan in plans]
-        self.point = (
-            found.members[:, 0]
-            if found
-            else layout.compress(next(iter(block.parents)), closed_form(block, settings)[0])[:, 0]
-        )
-        counts = self.point * sum(
-            executor(aligned_copy(self.point, executor.dtype))[1][:, 0] for executor in self.executors
-        )
+        self.part = part
+        self.steps = 0
+        block = part.block
+        layout = self.layout = Layout(block, {name: part.cpds[name].shape[-1] for name in block.hidden})
+        self.executors = []
+        for rows in np.array_split(rng.permutation(len(block.rows)), math.ceil(len(block.rows) / batch_size)):
+            plan = plan_block(block, layout.sizes, np.sort(rows))
+            self.executors.append(make_executor(layout, plan, precision(layout, plan), settings.device))
+        self.point = np.concatenate([layout.compress(name, part.cpds[name].dense()[:1])[:, 0] for name in layout.spans])
+        _, gradient = self._likelihood(self.point)
+        expected_counts = self.point * gradient
+        priors = {name: settings.priors.get(name) or blocks.table_prior(block, name) for name in block.parents}
+        self.settings = replace(settings, priors=priors)
         self.priors, self.start = {}, {}
-        for child in settings.learnt(layout.spans):
-            whole = np.broadcast_to(self.concentration(child), layout.full_shape(child))
-            self.priors[child] = torch.tensor(layout.compress(child, whole[None]).reshape(-1, layout.sizes[child]))
-            self.start[child] = self.priors[child] + torch.tensor(counts[layout.spans[child]]).view_as(
-                self.priors[child]
-            )
+        for name in self.settings.learnt(layout.spans):
+            whole = np.broadcast_to(_concentration(name, priors[name]), layout.full_shape(name))
+            stored = layout.compress(name, whole[None]).reshape(-1, layout.sizes[name])
+            self.priors[name] = torch.tensor(stored)
+            self.start[name] = torch.tensor(stored + expected_counts[layout.spans[name]].reshape(stored.shape))
 
-    def concentration(self, child: str) -> Array:
-        mechanism = self.settings.mechanisms[child]
-        if not np.all(mechanism.pseudo_counts() > 0):
-            raise CausalError(f"SVI needs a Dirichlet prior above 0, and that of {child!r} is not.")
-        return mechanism.concentration()
+    def _likelihood(self, point: Array) -> tuple[float, Array]:
+        """The log-likelihood of all rows at one (parameter,) point, and its gradient."""
+        total, gradient = 0.0, np.zeros(len(point))
+        for executor in self.executors:
+            own_total, own_gradient = executor(aligned_copy(point, executor.dtype))
+            total += float(own_total[0])
+            gradient += own_gradient[:, 0]
+        return total, gradient
 
     def __call__(self) -> dict[str, torch.Tensor]:
-        tables = {
-            child: pyro.sample(site_name(child), _table_distribution(prior)) for child, prior in self.priors.items()
-        }
-        pieces = [
-            tables[child].reshape(-1, span.stop - span.start)
-            if child in tables
-            else torch.tensor(self.point[None, span])
-            for child, span in self.layout.spans.items()
-        ]
+        tables, pieces = {}, []
+        for name, span in self.layout.spans.items():
+            if name in self.priors:
+                tables[name] = pyro.sample(site_name(name), _table_distribution(self.priors[name]))
+                pieces.append(tables[name].reshape(-1, span.stop - span.start))
+            else:
+                pieces.append(torch.tensor(self.point[None, span]))
         particles = max(len(piece) for piece in pieces)
         parameters = torch.cat([piece.expand(LANES, -1) for piece in pieces], dim=1).T
         self.steps += 1
-        logs = _LogLikelihood.apply(parameters, self.executors[self.steps % len(self.executors)]) * len(self.executors)
-        pyro.factor(f"rows({next(iter(self.block.parents))})", logs if particles > 1 else logs[0])
+        batch = self.executors[self.steps % len(self.executors)]
+        logs = _LogLikelihood.apply(parameters, batch) * len(self.executors)
+        pyro.factor(f"rows({next(iter(self.layout.spans))})", logs if particles > 1 else logs[0])
         return tables
 
-    def parameters(self, means: Mapping[str, torch.Tensor]) -> Array:
+    def at_means(self, means: Mapping[str, torch.Tensor]) -> FittedPart:
+        """The part with the guide's mean tables."""
         point = self.point.copy()
-        for child in self.priors:
-            point[self.layout.spans[child]] = means[child].numpy().ravel()
-        return self.layout.normalised(point[:, None])
+        for name in self.priors:
+            point[self.layout.spans[name]] = means[name].numpy().ravel()
+        point = self.layout.normalised(point[:, None])
+        _, gradient = self._likelihood(point[:, 0])
+        reference = reference_vector(self.layout, self.settings, for_draws=False)[:, None]
+        point = tilted(self.layout, point, point * gradient[:, None], reference, self.settings)
+        cpds = dict(self.part.cpds)
+        for name in self.priors:
+            unseen = normalised(self.settings.priors[name].unseen + np.zeros(self.layout.sizes[name]))
+            cpds[name] = DenseCpd(self.layout.expand(name, point, unseen))
+        likelihood, _ = self._likelihood(point[:, 0])
+        return replace(self.part, cpds=cpds, log_likelihood=likelihood)
 
 
 def site_name(variable: str) -> str:
@@ -136,91 +159,73 @@ def _users_guide(make: Any, model: Callable[[], None], start: Mapping[str, torch
     return make(model, init_loc_fn=pyro.infer.autoguide.init_to_value(values=means))
 
 
-@dataclass(frozen=True)
-class Refined:
-    """The posterior-mean tables, each block's figures at them, and whether the ELBO stopped rising."""
-
-    tables: dict[str, Array]
-    fits: dict[Block, BlockFit]
-    converged: bool
-
-
 def _optimise(
-    step: Callable[[], float], drawn: dict[str, torch.Tensor], window: int, most: int, tolerance: float, tick: Any
+    step: Callable[[], float], drawn: Mapping[str, torch.Tensor], window: int, most: int, tolerance: float, tick: Tick
 ) -> tuple[dict[str, torch.Tensor], bool]:
     """Step until a window's ELBO is within noise of the last one's. Returns the last window's mean tables."""
-    before: Array | None = None
-    converged, means = False, {}
-    for _ in range(max(math.ceil(most / window), 1)):
-        losses, sums = [], dict.fromkeys(drawn, torch.zeros(()))
-        for _ in range(min(window, most)):
-            losses.append(step())
-            sums = {
-                name: sums.get(name, 0) + table.detach().reshape(-1, *table.shape[-2:]).mean(0)
-                for name, table in drawn.items()
-            }
+    last_losses = None
+    for _ in range(math.ceil(most / window)):
+        losses = np.empty(min(window, most))
+        means: dict[str, Any] = defaultdict(float)
+        for number in range(len(losses)):
+            losses[number] = step()
+            for name, table in drawn.items():
+                means[name] += table.detach().reshape(-1, *table.shape[-2:]).mean(0) / len(losses)
         if not np.isfinite(losses).all():
             raise CausalError("SVI diverged. Lower the optimiser's learning rate, or use the default guide.")
-        means = {name: total / len(losses) for name, total in sums.items()}
-        gains = None if before is None else before - np.array(losses)
-        if converged := gains is not None and gains.mean() < tolerance + gains.std() / np.sqrt(window) / 2:
-            break
-        before = np.array(losses)
+        if last_losses is not None:
+            gains = last_losses - losses
+            if gains.mean() < tolerance + gains.std() / np.sqrt(window) / 2:
+                return means, True
+        last_losses = losses
         if tick:
             tick()
-    return means, bool(converged)
+    return means, False
 
 
-def refine(blocks: Sequence[Block], fits: Mapping[Block, BlockFit], settings: Settings, options: FitOptions) -> Refined:
-    """Run SVI from EM's best fits. The default guide is exact for a family with nothing to sum out."""
-    seed, guide, optimizer, batch_size = options.seed, options.guide, options.optimizer, options.batch_size
+def _is_refined(part: FittedPart, options: FitOptions) -> bool:
+    """Whether SVI applies. The default guide is exact for a table with nothing to sum out."""
+    kinds = set(part.kinds.values()) - {Kind.KNOWN}
+    if isinstance(part, TabledPart):
+        return bool(kinds)
+    is_plain_table = isinstance(part, CountedPart) and isinstance(part.fit, TableFit) and part.fit.family.is_whole
+    return is_plain_table and options.guide is not None
+
+
+def refine(parts: Sequence[FittedPart], blocks: Blocks, settings: Settings, options: FitOptions) -> list[FittedPart]:
+    """Run SVI on the parts that are whole tables, from their present fits. The others stay as they are."""
+    guide, optimizer = options.guide, options.optimizer
     if optimizer is not None and not isinstance(optimizer, pyro.optim.PyroOptim):
         raise CausalError("optimizer= must be one of Pyro's, such as pyro.optim.Adam({'lr': 0.01}).")
-    rng, size = (
-        np.random.default_rng([seed, 2]),
-        defaults.SVI_BATCH if batch_size is None else require_count("batch_size", batch_size),
-    )
-    chosen = [b for b in blocks if (b in fits or guide is not None) and settings.learnt(b.parents)]
-    parts = [_BlockModel(block, fits.get(block), settings, size, rng) for block in chosen]
-    if not parts:
-        return Refined({}, dict(fits), True)
-    start = {child: counts for part in parts for child, counts in part.start.items()}
+    rng = np.random.default_rng([options.seed, 2])
+    size = defaults.SVI_BATCH if options.batch_size is None else require_count("batch_size", options.batch_size)
+    models = {part: _PartModel(part, blocks, settings, size, rng) for part in parts if _is_refined(part, options)}
+    if not models:
+        if guide is not None:
+            raise CausalError("guide= applies to tables, and every mechanism of this model is known or a regression.")
+        return list(parts)
+    start = {name: counts for own in models.values() for name, counts in own.start.items()}
     drawn: dict[str, torch.Tensor] = {}
 
     def model() -> None:
-        for part in parts:
-            drawn.update(part())
+        for own in models.values():
+            drawn.update(own())
 
     # Steps in the logs of the concentrations must stay small beside the posterior's own width.
-    rate = defaults.SVI_RATE * min(1.0, 50 / math.sqrt(blocks[0].rows.total))
+    rate = defaults.SVI_RATE * min(1.0, 50 / math.sqrt(parts[0].block.rows.total))
+    decay = defaults.SVI_DECAY if guide is None else 1.0
     tolerance = 0.05 + defaults.SVI_TOLERANCE_PER_PARAMETER * sum(counts.numel() for counts in start.values())
-    batches = max(len(part.executors) for part in parts)
-    with isolated(seed), torch.enable_grad(), progress_bar("SVI", 1, "model", options.progress) as (_, tick):
+    batches = max(len(own.executors) for own in models.values())
+    window = batches * math.ceil(defaults.SVI_WINDOW / batches)
+    with isolated(options.seed), torch.enable_grad(), progress_bar("SVI", 1, "model", options.progress) as (_, tick):
         svi = pyro.infer.SVI(
             model,
             _dirichlet_guide(start) if guide is None else _users_guide(guide, model, start),
-            optimizer
-            or pyro.optim.ClippedAdam(
-                {"lr": rate, "lrd": defaults.SVI_DECAY if guide is None else 1.0, "clip_norm": math.inf}
-            ),
+            optimizer or pyro.optim.ClippedAdam({"lr": rate, "lrd": decay, "clip_norm": math.inf}),
             pyro.infer.Trace_ELBO(num_particles=LANES, vectorize_particles=True, max_plate_nesting=0),
         )
-        means, converged = _optimise(
-            svi.step,
-            drawn,
-            batches * math.ceil(defaults.SVI_WINDOW / batches),
-            settings.max_iterations,
-            tolerance,
-            tick,
-        )
-    tables, refits = {}, dict(fits)
-    for part in parts:
-        point, layout = part.parameters(means), part.layout
-        for child in part.priors:
-            tables[child] = layout.expand(child, point, prior_mean(part.concentration(child), layout.sizes[child]))
-        if found := fits.get(part.block):
-            likelihood = sum(
-                float(executor(aligned_copy(point[:, 0], executor.dtype))[0][0]) for executor in part.executors
-            )
-            refits[part.block] = replace(found, best=replace(found.best, log_likelihood=likelihood))
-    return Refined(tables, refits, converged)
+        means, converged = _optimise(svi.step, drawn, window, settings.max_iterations, tolerance, tick)
+    refined = {
+        part: replace(own.at_means(means), converged=part.converged and converged) for part, own in models.items()
+    }
+    return [refined.get(part, part) for part in parts]

@@ -6,6 +6,7 @@ import io
 import json
 import zipfile
 import zlib
+from collections.abc import Iterable
 from dataclasses import asdict, fields
 from functools import partial
 from typing import Any
@@ -14,11 +15,16 @@ import numpy as np
 
 from causal_pp import limits
 from causal_pp.answers.margins import Margins
+from causal_pp.answers.refutation import Refutation
 from causal_pp.data.labels import Domain, Domains, sizes_of
+from causal_pp.formats.migrations import migrated
+from causal_pp.formats.saved_cpds import Fetch, Store, describe_cpd, read_cpd, require
 from causal_pp.inference.counts import Array, Counts
 from causal_pp.inference.errors import CausalError
 from causal_pp.inference.learning.rung import Rung
-from causal_pp.inference.mechanisms.cpd import Cpd, DenseCpd
+from causal_pp.inference.likelihood.block import Parents
+from causal_pp.inference.mechanisms.cpd import Cpd
+from causal_pp.inference.mechanisms.mechanism import Kind
 from causal_pp.inference.network import Network
 from causal_pp.model.coupling import COUPLINGS
 from causal_pp.model.model import Model
@@ -27,7 +33,8 @@ from causal_pp.text.diagram import Diagram
 from causal_pp.text.files import FilePath, accessing, write_file
 from causal_pp.version import __version__
 
-FORMAT, VERSION = "causal_pp model", 1
+FORMAT = "causal_pp model"
+VERSION = 2
 _DOCUMENT = "model.json"
 # What a file that was cut, altered or written by something else can raise on its way in.
 _DAMAGE = (
@@ -45,40 +52,45 @@ _DAMAGE = (
 )
 
 
-def _describe_fit(record: FitRecord, names: list[str], arrays: dict[str, Array]) -> dict[str, Any]:
+def _describe_cpds(cpds: Iterable[Cpd], folder: str, store: Store) -> list[dict[str, Any]]:
+    return [describe_cpd(cpd, f"{folder}/{number}", store) for number, cpd in enumerate(cpds)]
+
+
+def _describe_fit(record: FitRecord, names: list[str], store: Store) -> dict[str, Any]:
     record.posterior.make(names)
-    for number, name in enumerate(names):
-        arrays[f"draws/{number}"] = record.posterior.cpds[name].dense()
     for number, counts in enumerate(record.margins.tables.values()):
-        arrays[f"margins/{number}/states"] = np.array(list(counts.columns.values()), dtype=np.int16)
-        arrays[f"margins/{number}/counts"] = counts.weights
+        store(f"margins/{number}/states", np.array(list(counts.columns.values()), dtype=np.int16))
+        store(f"margins/{number}/counts", counts.weights)
+    for number, covered in enumerate(record.stated.values()):
+        store(f"stated/{number}", covered)
     return asdict(record.diagnostics) | {
+        "draws": _describe_cpds((record.posterior.cpds[name] for name in names), "draws", store),
+        "stated": list(record.stated),
         "margins": [list(counts.columns) for counts in record.margins.tables.values()],
         "long": sorted(record.margins.long),
         "districts": [asdict(check) for check in record.goodness],
+        "refutations": [asdict(refutation) for refutation in record.diagram_refutations],
     }
 
 
 def save(model: Model, path: FilePath) -> None:
     """Write a model, whole or not at all."""
     diagram, network = model.diagram, model.untruncated
-    arrays = {f"tables/{number}": network.cpds[name].dense() for number, name in enumerate(network.parents)}
+    arrays: dict[str, Array] = {}
+    edges = {"directed": diagram.directed, "bidirected": diagram.bidirected}
     document = {
         "format": FORMAT,
         "version": VERSION,
         "written_by": __version__,
-        "diagram": {
-            "directed": diagram.directed,
-            "bidirected": diagram.bidirected,
-            "nodes": diagram.nodes,
-            **diagram.roles,
-        },
+        "diagram": edges | {"nodes": diagram.nodes} | diagram.roles,
         "domains": [asdict(domain) for domain in model.domains.values()],
         "families": list(network.parents.items()),
+        "tables": _describe_cpds((network.cpds[name] for name in network.parents), "tables", arrays.__setitem__),
+        "copies": network.copies,
         "weights": network.weights.tolist(),
         "interventions": model.interventions,
         "coupling": model.coupling,
-        "fit": model.fitted and _describe_fit(model.fitted, list(network.parents), arrays),
+        "fit": model.fitted and _describe_fit(model.fitted, list(network.parents), arrays.__setitem__),
     }
     content = io.BytesIO()
     with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
@@ -93,58 +105,67 @@ def _array(archive: zipfile.ZipFile, name: str) -> Array:
     return np.load(io.BytesIO(archive.read(f"{name}.npy")), allow_pickle=False)
 
 
-def _require(condition: Any, what: str) -> None:
-    if not condition:
-        raise ValueError(f"its {what} do not fit together")
+def _read_cpds(descriptions: list[dict[str, Any]], folder: str, parents: Parents, fetch: Fetch) -> dict[str, Cpd]:
+    cpds: dict[str, Cpd] = {}
+    for number, (name, description) in enumerate(zip(parents, descriptions, strict=True)):
+        cpd = read_cpd(description, f"{folder}/{number}", fetch)
+        require(cpd.shape[:-1] == tuple(cpds[parent].shape[-1] for parent in parents[name]), folder)
+        cpds[name] = cpd
+    return cpds
 
 
-def _read_tables(archive: zipfile.ZipFile, folder: str, parents: dict[str, tuple[str, ...]]) -> dict[str, Cpd]:
-    tables: dict[str, Cpd] = {}
-    for number, (name, family) in enumerate(parents.items()):
-        table = _array(archive, f"{folder}/{number}")
-        _require(table.shape[1:-1] == tuple(tables[parent].shape[-1] for parent in family), folder)
-        _require(table.size and table.min() >= 0 and np.allclose(table.sum(-1), 1, atol=1e-3), folder)
-        tables[name] = DenseCpd(table)
-    return tables
-
-
-def _read_fit(archive: zipfile.ZipFile, fit: dict[str, Any], network: Network, domains: Domains) -> FitRecord:
-    draws, tables = _read_tables(archive, "draws", dict(network.parents)), {}
-    _require(all(draws[name].shape == cpd.shape for name, cpd in network.cpds.items()), "draws")
+def _read_margins(fit: dict[str, Any], domains: Domains, fetch: Fetch) -> Margins:
+    tables, sizes = {}, sizes_of(domains)
     for number, names in enumerate(fit["margins"]):
-        states, counts = (_array(archive, f"margins/{number}/{part}") for part in ("states", "counts"))
-        _require(
-            states.shape == (len(names), len(counts)) and np.all(states.max(1) < [len(domains[v]) for v in names]),
-            "counts",
-        )
-        tables[names[-1]] = Counts(dict(zip(names, states, strict=True)), sizes_of(domains), counts)
-    _require(tables.keys() == domains.keys(), "counts")
+        states, counts = fetch(f"margins/{number}/states"), fetch(f"margins/{number}/counts")
+        require(states.shape == (len(names), len(counts)), "counts")
+        require(np.all(states.max(1) < [sizes[name] for name in names]), "counts")
+        tables[names[-1]] = Counts(dict(zip(names, states, strict=True)), sizes, counts)
+    require(tables.keys() == domains.keys(), "counts")
+    return Margins(tables, frozenset(fit["long"]))
+
+
+def _as_is(value: Any) -> Any:
+    return value
+
+
+def _read_fit(fit: dict[str, Any], network: Network, domains: Domains, fetch: Fetch) -> FitRecord:
+    draws = _read_cpds(fit["draws"], "draws", network.parents, fetch)
+    require(all(draws[name].shape == cpd.shape for name, cpd in network.cpds.items()), "draws")
     figures = {field.name: fit[field.name] for field in fields(Diagnostics)}
-    figures["trace"] = tuple((district, Rung(**trial), chosen) for district, trial, chosen in fit["trace"])
-    checks = [DistrictCheck(**check | {"variables": tuple(check["variables"])}) for check in fit["districts"]]
+    figures["trace"] = tuple((district, Rung(**rung), chosen) for district, rung, chosen in fit["trace"])
+    figures["mechanisms"] = {name: Kind(fit["mechanisms"][name]) for name in domains}
+    stated = {name: fetch(f"stated/{number}") for number, name in enumerate(fit["stated"])}
+    checks = tuple(DistrictCheck(**check | {"variables": tuple(check["variables"])}) for check in fit["districts"])
+    refutations = tuple(Refutation(**refutation) for refutation in fit["refutations"])
+    margins = _read_margins(fit, domains, fetch)
     return FitRecord(
         Diagnostics(**figures),
         Posterior(draws),
-        partial(Margins, tables, frozenset(fit["long"])),
-        partial(tuple, checks),
+        stated,
+        partial(_as_is, margins),
+        partial(_as_is, checks),
+        partial(_as_is, refutations),
     )
 
 
-def _read_model(archive: zipfile.ZipFile, document: dict[str, Any]) -> Model:
+def _read_domain(domain: dict[str, Any]) -> Domain:
+    cuts = None if domain["cuts"] is None else tuple(domain["cuts"])
+    return Domain(domain["name"], tuple(domain["labels"]), domain["ordered"], cuts)
+
+
+def _read_model(document: dict[str, Any], fetch: Fetch) -> Model:
     diagram = Diagram(**document["diagram"])
-    domains = {
-        d["name"]: Domain(d["name"], tuple(d["labels"]), d["ordered"], None if d["cuts"] is None else tuple(d["cuts"]))
-        for d in document["domains"]
-    }
+    domains = {domain["name"]: _read_domain(domain) for domain in document["domains"]}
     parents = {name: tuple(family) for name, family in document["families"]}
-    network = Network(
-        parents, _read_tables(archive, "tables", parents), np.array(document["weights"], dtype=np.float64)
-    )
-    _require(all(set(family) == set(diagram.full_graph.parents[name]) for name, family in parents.items()), "edges")
-    _require(all(len(domains[v]) == network.cpds[v].shape[-1] for v in {*domains, *diagram.observed}), "labels")
-    _require(all(cpd.lanes in (1, len(network.weights)) for cpd in network.cpds.values()), "members")
-    _require(np.isclose(network.weights.sum(), 1) and document["coupling"] in (None, *COUPLINGS), "settings")
-    record = None if document["fit"] is None else _read_fit(archive, document["fit"], network, domains)
+    cpds = _read_cpds(document["tables"], "tables", parents, fetch)
+    network = Network(parents, cpds, np.array(document["weights"], dtype=np.float64), dict(document["copies"]))
+    require(parents.keys() <= {*diagram.full_graph.parents, *network.copies}, "variables")
+    require(all(parents[name] == (copy,) for copy, name in network.copies.items()), "edges")
+    require(all(len(domains[name]) == cpds[name].shape[-1] for name in {*domains, *diagram.observed}), "labels")
+    require(all(cpd.lanes in (1, len(network.weights)) for cpd in cpds.values()), "members")
+    require(np.isclose(network.weights.sum(), 1) and document["coupling"] in (None, *COUPLINGS), "settings")
+    record = None if document["fit"] is None else _read_fit(document["fit"], network, domains, fetch)
     return Model(diagram, domains, network, record, coupling=document["coupling"]).do(document["interventions"])
 
 
@@ -153,11 +174,12 @@ def load(path: FilePath) -> Model:
     with accessing(path, "read") as file, file.open("rb") as stream:
         try:
             with zipfile.ZipFile(stream) as archive:
-                _require(sum(entry.file_size for entry in archive.infolist()) <= limits.SAVED_BYTES, "sizes")
+                require(sum(entry.file_size for entry in archive.infolist()) <= limits.SAVED_BYTES, "sizes")
                 document = json.loads(archive.read(_DOCUMENT))
-                _require(document["format"] == FORMAT, "contents")
+                require(document["format"] == FORMAT, "contents")
                 if document["version"] <= VERSION:
-                    return _read_model(archive, document)
+                    fetch = partial(_array, archive)
+                    return _read_model(migrated(document, fetch), fetch)
         except _DAMAGE as error:
             raise CausalError(
                 f"{path} is damaged, or is not a saved causal_pp model ({error}). CausalModel.read opens network files."

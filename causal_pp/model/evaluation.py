@@ -2,23 +2,26 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from causal_pp import defaults
+from causal_pp import defaults, limits, tuning
 from causal_pp.answers.cells import Grid, equality_factors, fixed_states
 from causal_pp.identification.counterfactual_graph import FIXED, CounterfactualGraph, WorldNode, Worlds
 from causal_pp.identification.expression import Atom
+from causal_pp.inference.bootstrap import redrawn_counts
 from causal_pp.inference.contraction import dense
 from causal_pp.inference.contraction.order import volume
 from causal_pp.inference.counts import Array, flat_index
 from causal_pp.inference.errors import CausalError, TooLargeError
-from causal_pp.inference.mechanisms.cpd import Cpd
+from causal_pp.inference.mechanisms.cpd import Cpd, DenseCpd
 from causal_pp.inference.network import Network
 from causal_pp.model.coupling import coupled_factor
+from causal_pp.model.population import UNIT, Population
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,11 @@ class Fraction:
         """From a numerator, and a denominator if the term has conditions."""
         denominator = parts[1] if len(parts) > 1 else np.ones([1] * parts[0].ndim)
         return cls(parts[0], denominator, sampled)
+
+    @classmethod
+    def total(cls, parts: Sequence[Fraction]) -> Fraction:
+        """The sum of numerators over the sum of denominators."""
+        return cls(np.sum([part.numerator for part in parts], 0), np.sum([part.denominator for part in parts], 0))
 
     def mixed(self, weights: Array) -> Array:
         """The mixture's probabilities, with a lane axis of length 1. Conditionals are formed after mixing."""
@@ -51,12 +59,16 @@ class Fraction:
         value = grid.to_answer(self.mixed(weights))[0]
         if not self.sampled:
             return value, None
-        each = grid.to_answer(self.each())
-        return value, np.where(np.isnan(each), value, each).std(0, ddof=1) / np.sqrt(len(each))
+        return value, standard_error(grid.to_answer(self.each()), value)
 
     def each(self) -> Array:
         """Each lane's own probabilities."""
         return _ratio(self.numerator, self.denominator)
+
+
+def standard_error(replicates: Array, value: Array) -> Array:
+    """That of a value which pools (replicate, *answer) ones. A replicate that is undefined counts as the value."""
+    return np.where(np.isnan(replicates), value, replicates).std(0, ddof=1) / np.sqrt(len(replicates))
 
 
 def _ratio(numerator: Array, denominator: Array) -> Array:
@@ -149,6 +161,41 @@ class Evaluator:
                 f"{self.grid.term} is too wide for exact elimination, and its conditions too rare for sampling."
             )
         return Fraction.of(parts, sampled=True)
+
+    def _on_part(
+        self, part: Population, cpds: Mapping[str, Cpd], sizes: Mapping[str, int], weights: Array
+    ) -> list[Array]:
+        """The numerator and the denominator, summed over some units with these (lane, unit) weights."""
+        sums = []
+        for whole in self.graphs:
+            graph, own, factors = part.condition(whole, cpds, sizes)
+            factors += equality_factors(graph.equalities, self.fixed, self.grid.domains)
+            factors += factors_of(graph, own, self.fixed, self.coupling)
+            sums.append(dense.contract([dense.Factor((UNIT,), weights), *factors], self.grid.symbols))
+        if len(sums) == 1:
+            sums.append(weights.sum(1).reshape(-1, *[1] * len(self.grid.symbols)))
+        return sums
+
+    def on_population(
+        self, population: Population, cpds: Mapping[str, Cpd], sizes: Mapping[str, int], draws: int = 0
+    ) -> list[Fraction]:
+        """The term's fractions in parts of a population, which add up to the whole. Draws also reweigh the units."""
+        cells = 1
+        for name, copies in population.remaining(self.graphs[0]):
+            contexts = math.prod(cpds[name].shape[place] for place in population.unbound(copies))
+            if contexts > limits.CONTEXTS_PER_UNIT and not isinstance(cpds[name], DenseCpd):
+                raise TooLargeError(f"{name} has too many parents that {self.grid.term} sets or changes.")
+            cells = max(cells, contexts * cpds[name].shape[-1] * max(cpds[name].lanes, draws))
+        units = len(population.counts)
+        stride = max(tuning.VALUES_PER_PART // cells, 1)
+        if population.is_sampled and not draws:
+            stride = min(stride, math.ceil(units / defaults.REPLICATES))
+        rng, fractions = np.random.default_rng(0), []  # The same weights for every term, so that draws stay paired.
+        for first in range(0, units, stride):
+            part = population.part(slice(first, first + stride))
+            weights = redrawn_counts(part.counts, draws, rng).T if draws else part.counts[None]
+            fractions.append(Fraction.of(self._on_part(part, cpds, sizes, weights)))
+        return fractions
 
     def fraction(self, cpds: Mapping[str, Cpd]) -> Fraction:
         """The term's numerator and denominator in every lane."""

@@ -11,7 +11,6 @@ import numpy as np
 import pandas as pd
 
 from causal_pp.data.labels import Domains, Label, to_frame, with_own_labels
-from causal_pp.data.tables import as_frame
 from causal_pp.identification.actions import Hold
 from causal_pp.identification.graph import Graph
 from causal_pp.identification.query import Event, Probability, Query
@@ -67,8 +66,30 @@ class Model:
 
     @property
     def latent_states(self) -> dict[str, int]:
-        """Each latent's cardinality."""
-        return {name: size for name, size in self.untruncated.sizes.items() if name in self.diagram.hidden}
+        """Each latent's cardinality. A natural value is a latent where it stands for a hidden cause."""
+        siblings, copies = self.diagram.graph.siblings, self.untruncated.copies
+        return {
+            name: size
+            for name, size in self.untruncated.sizes.items()
+            if name in self.diagram.hidden or (name in copies and siblings[copies[name]])
+        }
+
+    @property
+    def joined_covariates(self) -> tuple[str, ...]:
+        """The covariates that were given a joint distribution, though the diagram has no edge between them."""
+        graph, copies = self.diagram.graph, self.untruncated.copies
+        joined: set[str] = set()
+        for name, parents in self.untruncated.parents.items():
+            if not copies.keys().isdisjoint(parents):
+                joined.update(
+                    copies.get(other, other) for other in (name, *parents) if other == name or other in copies
+                )
+        return graph.ordered(name for name in joined if not graph.siblings[name])
+
+    @property
+    def has_fitted_latents(self) -> bool:
+        """Whether the fit had to choose one of many ways in which hidden causes could act."""
+        return self.fitted is not None and bool(self.latent_states or any(self.diagram.graph.siblings.values()))
 
     @property
     def record(self) -> FitRecord:
@@ -82,13 +103,14 @@ class Model:
         """What `to_scm` added to the diagram and the data."""
         if not self.coupling:
             return []
-        latents = ", and that the latents are as fitted" if self.fitted and self.latent_states else ""
+        latents = ", and that the latents are as fitted" if self.has_fitted_latents else ""
         return [
             f"This assumes the {self.coupling} coupling of each variable's "
             f"responses{latents}. No data can confirm that."
         ]
 
-    def _require_names(self, names: Iterable[str]) -> None:
+    def require_names(self, names: Iterable[str]) -> None:
+        """Refuse a name that is unknown, or whose states mean nothing."""
         for name in names:
             if name in self.domains:
                 continue
@@ -128,7 +150,7 @@ class Model:
         """The model with these variables held at these labels."""
         if not isinstance(interventions, Mapping):
             raise CausalError(f"do() takes a dict such as {{'X': 1}}, not {interventions!r}.")
-        self._require_names(interventions)
+        self.require_names(interventions)
         labels = {name: self.domains[name].own_label(label) for name, label in interventions.items()}
         return replace(self, interventions={**self.interventions, **labels})
 
@@ -136,31 +158,23 @@ class Model:
         """The structural model under a coupling."""
         require_choice("coupling", coupling, COUPLINGS)
         require_choice("latents", latents, (None, "as_fitted"))
-        if self.fitted and self.latent_states and latents is None:
+        if self.has_fitted_latents and latents is None:
             raise CausalError(
-                f"The latents {listing(self.latent_states)} are one of many choices that fit the data, and "
+                f"The latents {listing(self.latent_states or sorted(self.diagram.hidden))} are one of many "
+                "choices that fit the data, and "
                 "counterfactuals depend on the choice. Pass latents='as_fitted' to assume them, or use cp.bounds."
             )
         if coupling == "monotone":
+            holders = {name: copy for copy, name in self.untruncated.copies.items()}
             for name, domain in self.domains.items():
-                if self.untruncated.parents[name] and not self.untruncated.cpds[name].is_function:
+                holder = holders.get(name, name)
+                if self.diagram.full_graph.parents[name] and not self.untruncated.cpds[holder].is_function:
                     domain.require_order("The monotone coupling")
         return replace(self, coupling=coupling)
 
-    def table(self, variable: str) -> pd.DataFrame:
-        """A variable's table, with a row for each value of its parents."""
-        self._require_names([variable])
-        parents = self.network.parents[variable]
-        if not self.domains.keys() >= set(parents):
-            raise CausalError(
-                f"The table of {variable!r} depends on fitted latents, so it means nothing alone. Use query."
-            )
-        table = self.network.cpds[variable].dense().mean(0)
-        return as_frame(table, [self.domains[parent].index for parent in parents], self.domains[variable].index)
-
     def sample(self, length: int, seed: int, names: Sequence[str]) -> pd.DataFrame:
         """Rows of these variables, as labels."""
-        self._require_names(names)
+        self.require_names(names)
         self.require_joint(names)
         network = self.network.ancestral(names)
         columns = network.sample(sample_size(length, len(network.parents)), np.random.default_rng(seed))

@@ -6,11 +6,13 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
+import numpy as np
 import pyro
 import pyro.distributions as dist
 import torch
 from pyro.ops.indexing import Vindex
 
+from causal_pp.inference.mechanisms.cpd import Cpd, DenseCpd
 from causal_pp.inference.network import Network
 
 Coupler = Callable[[str, list[Any], torch.Tensor], torch.Tensor]  # A site's name, parents and logits, to new logits.
@@ -31,6 +33,13 @@ def _logits_at(logits: torch.Tensor, member: torch.Tensor | None, parents: Seque
     return Vindex(logits)[(member if len(logits) > 1 else 0, *indices, slice(None))]
 
 
+def _looked_up(cpd: Cpd, parents: Sequence[Any]) -> torch.Tensor:
+    """The same for a CPD that stores no table. All members of a mixture share such a one."""
+    columns = np.broadcast_arrays(*(torch.as_tensor(parent).long().numpy() for parent in parents))
+    probabilities, contexts = cpd.look_up([column.ravel() for column in columns], columns[0].size)
+    return torch.tensor(probabilities[0, contexts]).log().reshape(*columns[0].shape, -1)
+
+
 def _site(name: str, logits: torch.Tensor) -> torch.Tensor:
     """One categorical site. Logits keep zeros, which `probs` would clamp."""
     return pyro.sample(name, dist.Categorical(logits=logits))
@@ -41,7 +50,9 @@ class ForwardProgram:
 
     def __init__(self, network: Network) -> None:
         self.network = network
-        self._logits = {name: torch.tensor(cpd.dense()).log() for name, cpd in network.cpds.items()}
+        self._logits = {
+            name: torch.tensor(cpd.table).log() for name, cpd in network.cpds.items() if isinstance(cpd, DenseCpd)
+        }
 
     def run(self, order: Iterable[str], held: Mapping[str, Any], couple: Coupler | None = None) -> dict[str, Any]:
         """Draw the sites in this order, beside some `held` values that get no site."""
@@ -51,7 +62,10 @@ class ForwardProgram:
         values = dict(held)
         for name in order:
             parents = [values[parent] for parent in network.parents[name]]
-            logits = _logits_at(self._logits[name], member, parents)
+            if name in self._logits:
+                logits = _logits_at(self._logits[name], member, parents)
+            else:
+                logits = _looked_up(network.cpds[name], parents)
             values[name] = _site(name, couple(name, parents, logits) if couple else logits)
         return values
 

@@ -7,15 +7,20 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from causal_pp.data.labels import Domains
+from causal_pp.data.labels import Domains, folded
 from causal_pp.data.tables import as_array, as_distribution
 from causal_pp.inference.counts import Array
 from causal_pp.inference.errors import CausalError, suggestion
+from causal_pp.inference.mechanisms.automatic import Automatic
 from causal_pp.inference.mechanisms.mechanism import Mechanism
+from causal_pp.inference.mechanisms.noisy_or import NoisyOr
 from causal_pp.inference.mechanisms.table import Known, Table
 from causal_pp.problem.arguments import require_count
 from causal_pp.text.diagram import Diagram
+
+_ABSENT_FIRST = {("no", "yes"), ("absent", "present"), ("negative", "positive"), ("off", "on"), ("n", "y")}
 
 
 def _by_variable(option: str, given: Any, choices: Collection[str]) -> Mapping[str, Any]:
@@ -27,12 +32,6 @@ def _by_variable(option: str, given: Any, choices: Collection[str]) -> Mapping[s
         if name not in choices:
             raise CausalError(f"{option}= names {name!r}, which it cannot apply to. {suggestion(name, choices)}")
     return given
-
-
-def _checked_prior(name: str, pseudo_counts: Array) -> Array:
-    if not np.all((pseudo_counts >= 0) & np.isfinite(pseudo_counts)):
-        raise CausalError(f"The prior of {name} must be pseudo-counts from 0 up.")
-    return pseudo_counts
 
 
 class _TableReader:
@@ -49,8 +48,8 @@ class _TableReader:
             for name, size in _by_variable("latent_states", latent_states, hidden).items()
         }
 
-    def whole(self, name: str, table: Any) -> Array:
-        array = as_array(name, table, self.parents[name], self.domains)
+    def whole(self, name: str, table: Any, left_out: float = 0.0) -> Array:
+        array = as_array(name, table, self.parents[name], self.domains, left_out)
         for variable, size in zip((*self.parents[name], name), array.shape, strict=True):
             if variable not in self.domains and self.cardinalities.setdefault(variable, size) != size:
                 raise CausalError(
@@ -59,25 +58,66 @@ class _TableReader:
                 )
         return array
 
-    def prior(self, name: str, given: Any) -> Array:
-        is_number = np.ndim(given) == 0 and not isinstance(given, Mapping)
-        is_row = name in self.domains and np.shape(given) == (len(self.domains[name]),)
-        if is_number or is_row:
-            return _checked_prior(name, np.array(given, dtype=np.float64))
-        return _checked_prior(name, self.whole(name, given))
+    def prior(self, name: str, given: Any) -> Mechanism:
+        """A table under this prior. Contexts that a dict or a frame leaves out keep the default."""
+        is_labelled = isinstance(given, Mapping | pd.DataFrame)
+        if not is_labelled and (np.ndim(given) == 0 or (name in self.domains and np.ndim(given) == 1)):
+            return self.checked(name, Table(given))
+        array = self.whole(name, given, left_out=np.nan if is_labelled else 0.0)
+        if is_labelled and np.isnan(array).any():
+            return Automatic(prior=array)
+        return Table(array)
+
+    def checked(self, name: str, mechanism: Any) -> Mechanism:
+        """A mechanism that the user chose, if it suits its variable."""
+        if not isinstance(mechanism, Mechanism):
+            raise CausalError(
+                f"mechanisms= gives {name!r} {mechanism!r}. Give cp.mechanisms.Table(), Regression() or NoisyOr()."
+            )
+        if isinstance(mechanism, NoisyOr):
+            self._check_noisy_or(name)
+        stated = mechanism.stated_table()
+        if stated is not None and stated.ndim > 1:
+            self.whole(name, stated)
+        elif stated is not None and stated.ndim == 1:
+            states = (
+                len(self.domains[name]) if name in self.domains else self.cardinalities.setdefault(name, len(stated))
+            )
+            if len(stated) != states:
+                raise CausalError(f"The prior of {name!r} has {len(stated)} numbers, and {name!r} has {states} states.")
+        return mechanism
+
+    def _check_noisy_or(self, name: str) -> None:
+        states = len(self.domains[name]) if name in self.domains else self.cardinalities.setdefault(name, 2)
+        if states != 2:
+            raise CausalError(f"NoisyOr needs a variable with two states, and {name!r} has {states}.")
+        for variable in (*self.parents[name], name):
+            if variable in self.domains and tuple(map(folded, self.domains[variable].labels)) not in _ABSENT_FIRST:
+                self.domains[variable].require_order("NoisyOr, whose first state means absent,")
 
 
 def read_mechanisms(
-    diagram: Diagram, domains: Domains, latent_states: Any, prior: Any, known: Any
+    diagram: Diagram, domains: Domains, latent_states: Any, prior: Any, known: Any, mechanisms: Any = None
 ) -> tuple[dict[str, Mechanism], dict[str, int]]:
     """The mechanisms that the user chose, and the cardinalities that the user fixed."""
     reader = _TableReader(diagram, domains, latent_states)
     chosen: dict[str, Mechanism] = {}
     if isinstance(prior, numbers.Real):
-        chosen = dict.fromkeys(reader.parents, Table(_checked_prior("every table", np.array(float(prior)))))
+        everywhere, prior = Table(prior), None
     else:
-        for name, given in _by_variable("prior", prior, reader.parents).items():
-            chosen[name] = Table(reader.prior(name, given))
+        everywhere = None
+
+    def choose(name: str, mechanism: Mechanism) -> None:
+        if name in chosen:
+            raise CausalError(f"{name!r} is named in more than one of mechanisms=, prior= and known=. Name it in one.")
+        chosen[name] = mechanism
+
+    for name, mechanism in _by_variable("mechanisms", mechanisms, reader.parents).items():
+        choose(name, reader.checked(name, mechanism))
+    for name, given in _by_variable("prior", prior, reader.parents).items():
+        choose(name, reader.prior(name, given))
     for name, table in _by_variable("known", known, reader.parents).items():
-        chosen[name] = Known(as_distribution(name, reader.whole(name, table)))
+        choose(name, Known(as_distribution(name, reader.whole(name, table))))
+    if everywhere is not None:
+        chosen = dict.fromkeys(reader.parents, everywhere) | chosen
     return chosen, reader.cardinalities

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any, Unpack
 
+from causal_pp import tuning
 from causal_pp.data.labels import Domains
 from causal_pp.data.reading import DataOptions, read_data, read_rows
 from causal_pp.data.study import Study
@@ -57,14 +59,17 @@ def read_problem(
     latent_states: Any = None,
     prior: Any = None,
     known: Any = None,
+    mechanisms: Any = None,
     **options: Unpack[DataOptions],
 ) -> Problem:
     """Read the data once, and check every assumption against the diagram and the states found."""
     diagram = as_diagram(diagram)
     diagram.require_population()
-    studies = [read_data(data, diagram.observed, **options)]
-    domains = studies[0].domains
+    observational = read_data(data, diagram.observed, **options)
+    if len(observational.counts) > tuning.ROWS_WORTH_COUNTING:
+        observational = replace(observational, counts=observational.counts.distinct(diagram.observed))
+    studies, domains = [observational], observational.domains
     for names, rows in _pairs("experiments", experiments, "[(['drug'], trial_data)]"):
         studies.append(_read_experiment(names, rows, domains, options))
-    chosen, cardinalities = read_mechanisms(diagram, domains, latent_states, prior, known)
+    chosen, cardinalities = read_mechanisms(diagram, domains, latent_states, prior, known, mechanisms)
     return Problem(diagram, tuple(studies), chosen, cardinalities, _read_monotone(monotone, diagram, domains))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from typing import Any
 
 from causal_pp import limits
@@ -31,12 +32,28 @@ def goodness_text(record: FitRecord) -> str:
         where = listing((f"{{{listing(c.variables, 5)}}} at {c.worst} (p = {c.p_value:.1g})" for c in failed), 4)
         return f"The model does NOT reproduce the data in the districts {where}. Answers that use them may be biased."
     untested = sum(check.reproduced is None for check in record.goodness)
+    if untested == len(record.goodness):
+        return "Whether the model reproduces the data was not tested, because of missing cells or too few rows."
     if untested:
         return (
             f"The model reproduces the data in {len(record.goodness) - untested} of {len(record.goodness)} districts. "
             "The others have missing cells or too few rows to test."
         )
     return "The model reproduces the data in every district."
+
+
+def mechanisms_text(model: Model) -> str:
+    """Which mechanism each variable got, and which covariates were found to be dependent."""
+    by_kind = defaultdict(list)
+    for name, kind in model.record.diagnostics.mechanisms.items():
+        by_kind[kind].append(name)
+    kinds = "; ".join(f"{kind} for {listing(names, 12)}" for kind, names in by_kind.items())
+    text = f"Mechanisms: {kinds}."
+    if joined := model.joined_covariates:
+        text += (
+            f" The covariates {listing(joined, 12)} are dependent, so their joint distribution is taken from the data."
+        )
+    return text
 
 
 def fit_lines(model: Model, record: FitRecord) -> list[Part]:
@@ -50,6 +67,7 @@ def fit_lines(model: Model, record: FitRecord) -> list[Part]:
         f"{figures.method.upper()} on {figures.observations:,} rows: log-likelihood {figures.log_likelihood:,.1f}, "
         f"BIC {figures.bic:,.1f}, {'converged' if figures.converged else 'NOT converged'}.",
         about_latents,
+        mechanisms_text(model),
         goodness_text(record),
     ]
 

@@ -14,7 +14,7 @@ from causal_pp.text.charts import Chart, make_chart
 
 
 def plot_search(diagnostics: Diagnostics) -> Chart:
-    """BIC against cardinality, for the districts that were searched most."""
+    """The search's score against cardinality, for the districts that were searched most."""
     frame = diagnostics.trace_frame()
     frame = frame[frame["latent_states"].map(bool).astype(bool)]
     if frame.empty:
@@ -24,7 +24,7 @@ def plot_search(diagnostics: Diagnostics) -> Chart:
     def draw(axes: Any) -> None:
         for district in frame["district"].value_counts().index[: limits.DISTRICTS_CHARTED]:
             trials = frame[frame["district"] == district].sort_values("states")
-            excess = trials["bic"] - trials["bic"].min()
+            excess = trials["score"] - trials["score"].min()
             axes.plot(
                 trials["states"],
                 excess,
@@ -35,7 +35,7 @@ def plot_search(diagnostics: Diagnostics) -> Chart:
             axes.plot(
                 trials["states"][trials["chosen"]], excess[trials["chosen"]], "ko", markersize=10, fillstyle="none"
             )
-        axes.set(xlabel="mean states per latent", ylabel="BIC above the best")
+        axes.set(xlabel="mean states per latent", ylabel="score above the best")
         axes.locator_params(axis="x", integer=True, min_n_ticks=1)
 
-    return make_chart("BIC against cardinality, by district (the choice is ringed)", 3.2, draw)
+    return make_chart("The search's score against cardinality, by district (the choice is ringed)", 3.2, draw)

@@ -97,7 +97,9 @@ class Learner:
         per_parameter = defaults.TOLERANCE_PER_PARAMETER * min(1.0, 1e5 / total)
         if self.plan.work(layout.sizes) > defaults.DEAR_WORK:
             per_parameter *= defaults.LOOSER_WHERE_DEAR
-        return max(defaults.TOLERANCE, per_parameter * layout.size, defaults.TOLERANCE_PER_ROW * total)
+        usual = max(defaults.TOLERANCE, per_parameter * layout.size, defaults.TOLERANCE_PER_ROW * total)
+        # Where few rows show a variable, each step closes only that share of the gap, and so gains little.
+        return usual * self.block.least_shown
 
     def run(
         self,
@@ -111,7 +113,7 @@ class Learner:
         layout = executor.layout
         start = start.copy()
         for child, span in layout.spans.items():
-            if (table := self.settings.mechanisms[child].fixed_table) is not None:
+            if (table := self.settings.priors[child].known) is not None:
                 start[span] = layout.compress(child, table[None])
 
         def look(objective: Array, gain: Array) -> bool:
@@ -163,7 +165,7 @@ class Learner:
         """
         require_affordable(layout, self.plan, limits.USUAL_PASSES)
         executor = self.executor(layout, self.plan)
-        prior = prior_vector(layout, lambda child: self.settings.mechanisms[child].pseudo_counts())
+        prior = prior_vector(layout, lambda child: self.settings.priors[child].pseudo_counts)
         restarts, runs = self.settings.restarts if start is None else min(self.settings.restarts, LANES), []
         for done in range(0, restarts, LANES):
             point, lanes = self.random_start(layout) if start is None else start, min(LANES, restarts - done)
@@ -193,10 +195,10 @@ class Learner:
             converged=all(run.converged for run, _ in runs),
         )
 
-    def exact_log_likelihood(self, candidate: Candidate) -> float:
-        """The best restart's log-likelihood, in double precision and with zeros kept."""
-        scorer = KernelExecutor(candidate.layout, self.plan, np.float64, gradient=False)
-        logs = scorer.row_logs(aligned_copy(candidate.parameters[:, 0], np.float64))[:, 0]
+    def exact_log_likelihood(self, layout: Layout, parameters: Array) -> float:
+        """The log-likelihood at one (parameter,) point, in double precision and with zeros kept."""
+        scorer = KernelExecutor(layout, self.plan, np.float64, gradient=False)
+        logs = scorer.row_logs(aligned_copy(parameters, np.float64))[:, 0]
         if np.isinf(logs).any():
             raise impossible_rows(self.settings.known(self.block.parents))
         return float(logs @ self.block.rows.weights)

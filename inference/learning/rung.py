@@ -17,6 +17,6 @@ class Rung:
     converged: bool
 
     @property
-    def bic(self) -> float:
-        """Lower is better."""
+    def score(self) -> float:
+        """What the search minimises: a BIC with the search's own penalty."""
         return -2 * self.log_likelihood + self.penalty

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -19,6 +19,7 @@ from causal_pp.inference.errors import TooLargeError
 from causal_pp.inference.learning.learner import Candidate, Learner
 from causal_pp.inference.learning.rung import Rung
 from causal_pp.inference.learning.settings import Settings
+from causal_pp.inference.learning.tilt import reference_vector, tilted
 from causal_pp.inference.likelihood.block import Block, Layout
 from causal_pp.inference.likelihood.plan import require_affordable
 from causal_pp.inference.likelihood.simd.lanes import LANES, in_all_lanes
@@ -48,9 +49,15 @@ def _used_parameters(candidate: Candidate, free: Sequence[str]) -> float:
     return float((used[starts + lengths] - used[starts]) @ (1 - 1 / lengths))
 
 
+def table_dimension(layout: Layout, settings: Settings) -> int:
+    """The free entries of a block's tables."""
+    shapes = [layout.full_shape(child) for child in settings.learnt(layout.spans)]
+    return sum(math.prod(shape[:-1]) * (shape[-1] - 1) for shape in shapes)
+
+
 def _size_penalty(layout: Layout, settings: Settings) -> float:
     if settings.penalty == "tables":
-        count = sum(settings.mechanisms[child].dimension(layout.full_shape(child)) for child in layout.spans)
+        count = table_dimension(layout, settings)
     else:
         count = sum(size - 1 for size in layout.hidden_sizes.values())
     return count * math.log(layout.block.rows.total)
@@ -146,7 +153,7 @@ class _Search:
                 needed = candidate.objective[0] + shortfall
                 candidate = self.learner.fit(layout, in_all_lanes(candidate.parameters), needed=needed)
         trial = self.note(candidate)
-        if is_better := trial.bic < self.best_trial.bic:
+        if is_better := trial.score < self.best_trial.score:
             self.best, self.best_trial = candidate, trial
         return is_better
 
@@ -172,14 +179,18 @@ class _Search:
         return True
 
 
-def _found(learner: Learner, best: Candidate, trace: Sequence[Rung], complete: bool = True) -> BlockFit:
-    trial, gaps = score(best, learner.settings), best.objective[0] - best.objective
-    if learner.plan.work(best.layout.sizes) > defaults.CHEAP_WORK or learner.settings.known(best.layout.spans):
-        trial = Rung(trial.sizes, learner.exact_log_likelihood(best), trial.penalty, trial.iterations, trial.converged)
-    reach = 2 * defaults.MEMBER_GAP + math.sqrt(2 * _used_parameters(best, list(best.layout.spans)))
-    members = best.parameters[:, gaps <= defaults.MEMBER_GAP] if learner.settings.average else best.parameters[:, :1]
-    members = members if np.ptp(members, axis=1).max() > 1e-9 else members[:, :1]
-    return BlockFit(members, best.parameters[:, gaps <= reach], trial, tuple(trace), complete)
+def _result(learner: Learner, best: Candidate, trace: Sequence[Rung], complete: bool = True) -> BlockFit:
+    """The block's fit from its best candidate, whose near-best restarts become the members."""
+    settings, layout = learner.settings, best.layout
+    gaps = best.objective[0] - best.objective
+    reach = 2 * defaults.MEMBER_GAP + math.sqrt(2 * _used_parameters(best, list(layout.spans)))
+    chosen = np.flatnonzero(gaps <= defaults.MEMBER_GAP) if settings.average else np.zeros(1, dtype=np.int64)
+    if np.ptp(best.parameters[:, chosen], axis=1).max() <= 1e-9:
+        chosen = chosen[:1]
+    reference = reference_vector(layout, settings, for_draws=False)[:, None]
+    members = tilted(layout, best.parameters[:, chosen], best.expected_counts[:, chosen], reference, settings)
+    rung = replace(score(best, settings), log_likelihood=learner.exact_log_likelihood(layout, members[:, 0]))
+    return BlockFit(members, best.parameters[:, gaps <= reach], rung, tuple(trace), complete)
 
 
 def search_block(
@@ -188,7 +199,7 @@ def search_block(
     """Fit one block, with its own cardinalities. No fit's log-likelihood can pass `ceiling`."""
     search = _Search(Learner(block, settings, np.random.default_rng(seed), tick, ceiling))
     complete = search.run()
-    return _found(search.learner, search.best, search.trace, complete)
+    return _result(search.learner, search.best, search.trace, complete)
 
 
 def em4ci(
@@ -204,10 +215,10 @@ def em4ci(
         candidates = [learner.fit(layout) for learner, layout in zip(learners, layouts, strict=True)]
         for trace, candidate in zip(traces, candidates, strict=True):
             trace.append(score(candidate, settings))
-        total = sum(trace[-1].bic for trace in traces)
+        total = sum(trace[-1].score for trace in traces)
         if total >= lowest:
             break
         best, lowest = candidates, total
         if not any(None in searched_latents(block, settings).values() for block in blocks):
             break
-    return [_found(*parts) for parts in zip(learners, best, traces, strict=True)]
+    return [_result(*parts) for parts in zip(learners, best, traces, strict=True)]

@@ -7,14 +7,14 @@ from dataclasses import dataclass, field
 
 from causal_pp.inference import defaults
 from causal_pp.inference.likelihood.simd.lanes import LANES
-from causal_pp.inference.mechanisms.mechanism import Mechanism
+from causal_pp.inference.mechanisms.mechanism import TablePrior
 
 
 @dataclass(frozen=True)
 class Settings:
-    """How to fit. `mechanisms` has one for every variable, and `fixed_sizes` the cardinalities not searched."""
+    """How to fit. `priors` has one for each table of the kernel, and `fixed_sizes` the cardinalities not searched."""
 
-    mechanisms: Mapping[str, Mechanism] = field(default_factory=dict)
+    priors: Mapping[str, TablePrior] = field(default_factory=dict)
     fixed_sizes: Mapping[str, int] = field(default_factory=dict)
     restarts: int = LANES
     max_iterations: int = defaults.MOST_ITERATIONS
@@ -26,8 +26,8 @@ class Settings:
 
     def learnt(self, names: Iterable[str]) -> list[str]:
         """Those of these variables whose tables are not known."""
-        return [name for name in names if self.mechanisms[name].fixed_table is None]
+        return [name for name in names if self.priors[name].known is None]
 
     def known(self, names: Iterable[str]) -> list[str]:
         """The others."""
-        return [name for name in names if self.mechanisms[name].fixed_table is not None]
+        return [name for name in names if self.priors[name].known is not None]

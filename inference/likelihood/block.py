@@ -63,6 +63,12 @@ class Block:
         """The variables that are hidden or have missing cells."""
         return self.rows.incomplete.union(self.hidden)
 
+    @cached_property
+    def least_shown(self) -> float:
+        """The share of the observations that show the column with the most missing cells."""
+        shown = [self.rows.complete([name]).total / self.rows.total for name in self.rows.incomplete]
+        return min(shown, default=1.0)
+
     def context(self, child: str) -> tuple[str, ...]:
         """The parents that every row shows."""
         return tuple(name for name in self.parents[child] if name not in self.unknown)

@@ -1,93 +1,182 @@
-"""Mechanisms that are whole tables: learnt under a Dirichlet prior, or known."""
+"""Mechanisms that are plain tables: counted under a Dirichlet prior, or known."""
 
 from __future__ import annotations
 
-import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from causal_pp.inference import defaults
 from causal_pp.inference.counts import Array
-from causal_pp.inference.mechanisms.mechanism import Mechanism
+from causal_pp.inference.errors import CausalError
+from causal_pp.inference.mechanisms.cpd import Cpd, DenseCpd
+from causal_pp.inference.mechanisms.family import Family
+from causal_pp.inference.mechanisms.mechanism import Fit, Kind, Mechanism, TablePrior, redrawn_table
 
 
-def dirichlet(concentration: Array, draws: int, rng: np.random.Generator) -> Array:
-    """(draw, parents..., child) tables, in single precision to save memory."""
-    shape = np.maximum(concentration, 0.02).astype(np.float32)
-    tables = rng.standard_gamma(shape, (draws, *concentration.shape), dtype=np.float32) + np.float32(1e-30)
-    return tables / tables.sum(-1, keepdims=True)
+def normalised(weights: Array, axis: int = -1) -> Array:
+    """Weights as probabilities along an axis. Where all are zero they are uniform."""
+    positive = weights + np.finfo(weights.dtype).tiny ** 0.9
+    return positive / positive.sum(axis, keepdims=True)
 
 
-def prior_mean(pseudo_counts: Array, states: int) -> Array:
-    """What a table holds where no row informs it."""
-    counts = pseudo_counts + np.full(states, 1e-300)
-    return counts / counts.sum(-1, keepdims=True)
+def at_contexts(table: Array, family: Family) -> Array:
+    """The (context, state) entries of an array that broadcasts to a family's whole table."""
+    if table.ndim <= 1:
+        return np.broadcast_to(table, family.counts.shape)
+    return table[tuple(family.columns)]
 
 
-def _one_pseudo_row(counts: Array) -> Array:
-    """The default prior of a fully observed family: between uniform and the child's own frequencies.
+def faded_pseudo_row(rows: Array) -> Array:
+    """The weight of a pseudo-row beside so many real ones. It fades, so that full tables give the figures by hand."""
+    return 1 / (1 + (rows / defaults.ROWS_THAT_HALVE_THE_PRIOR) ** 2)
 
-    With few contexts it is uniform, and so Jeffreys' for a binary variable. With many thin ones,
-    that would pull their average towards the middle, by more than the interval's width.
+
+def uniform_pseudo_counts(family: Family) -> Array:
+    """The family's shared pseudo-rows, as (context, state) counts."""
+    states = family.shape[-1]
+    return np.repeat(family.pseudo_rows[:, None] / states, states, axis=1)
+
+
+def _where_nothing_is_seen(family: Family) -> Array:
+    """The (state,) distribution of a context without rows.
+
+    It is the overall one, since a rare outcome must not be inflated there. But with one parent such a
+    context has weight only where a query sets it, and then nothing is known of it.
     """
-    states = counts.shape[-1]
-    overall, uniform = counts.reshape(-1, states).sum(0), np.clip(defaults.FEW_CONTEXTS * states / counts.size, 0.1, 1)
-    return uniform / states + (1 - uniform) * overall / overall.sum()
+    states = family.shape[-1]
+    return family.frequencies if len(family.contexts) > 1 else np.full(states, 1 / states)
+
+
+def _default_prior(family: Family) -> Array:
+    """The (context, state) pseudo-counts of a plain table."""
+    prior = uniform_pseudo_counts(family)
+    prior[family.rows == 0] = _where_nothing_is_seen(family)
+    return prior
+
+
+def default_table_prior(centre: Array, unseen: Array, shown: Family, shape: tuple[int, ...]) -> TablePrior:
+    """The kernel's default, in which thin observed contexts lean on a (shown parents..., variable) `centre`."""
+    rows, caution = np.zeros((*shown.shape[:-1], 1)), np.zeros(shown.shape)
+    rows[tuple(shown.columns)] = shown.rows[:, None]
+    caution[tuple(shown.columns)] = uniform_pseudo_counts(shown)
+    share = min(1, defaults.CONTEXTS_WITH_THE_FULL_PRIOR / shown.possible_contexts)
+    return TablePrior(
+        Kind.TABLE,
+        pseudo_counts=np.array(share * defaults.PRIOR_PER_CELL),
+        unseen=(defaults.JEFFREYS * shape[-1] * np.broadcast_to(unseen, shown.shape)).reshape(shape),
+        caution=caution.reshape(shape),
+        reference=(defaults.REFERENCE_ROWS * faded_pseudo_row(rows / defaults.REFERENCE_ROWS) * centre).reshape(shape),
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class TableFit(Fit):
+    """Counts plus a (context, state, lane) `prior`. Draws take the (context, state) `concentration` in its place."""
+
+    family: Family
+    kind: Kind
+    probabilities: Array
+    prior: Array
+    concentration: Array
+
+    @property
+    def dimension(self) -> float:
+        return self.family.possible_contexts * (self.family.shape[-1] - 1)
+
+    def updated(self, counts: Array) -> TableFit:
+        return replace(self, probabilities=normalised(counts + self.prior, axis=1))
+
+    def with_drawn_prior(self, draws: int, rng: np.random.Generator) -> TableFit:
+        return replace(self, prior=redrawn_table(self.concentration, draws, rng))
+
+    def drawn(self, counts: Array, draws: int, rng: np.random.Generator) -> TableFit:
+        """A sum of gamma variables is one, so counts and prior are drawn at once."""
+        return replace(self, probabilities=normalised(redrawn_table(counts + self.concentration, draws, rng), axis=1))
 
 
 @dataclass(frozen=True, eq=False)
 class Table(Mechanism):
-    """A free distribution in each context. Without `prior` pseudo-counts it takes the default ones."""
+    """A free distribution for each value of the parents, learnt from that value's own rows.
 
-    prior: Array | None = None
-    is_hidden: bool = False
+    Parameters
+    ----------
+    prior
+        Dirichlet pseudo-counts: one number for every cell, or one for each state. 0 is maximum
+        likelihood. By default each arm of a parent gets one pseudo-row, which fades as rows come.
+    """
 
-    def pseudo_counts(self) -> Array:
+    prior: Any = None
+
+    def __post_init__(self) -> None:
+        if self.prior is None:
+            return
+        try:
+            prior = np.array(self.prior, dtype=np.float64)
+        except (TypeError, ValueError):
+            prior = np.array(np.nan)
+        if not np.all((prior >= 0) & np.isfinite(prior)):
+            raise CausalError(f"A table's prior must be pseudo-counts from 0 up, not {self.prior!r}.")
+        object.__setattr__(self, "prior", prior)
+
+    def stated_table(self) -> Array | None:
+        return self.prior
+
+    def fit(self, family: Family) -> Fit:
+        kind, concentration = Kind.TABLE, _default_prior(family)
+        prior = concentration * faded_pseudo_row(family.rows)[:, None]
         if self.prior is not None:
-            return self.prior
-        # A latent's own pseudo-counts keep its states in use.
-        return np.array(1.0 if self.is_hidden else defaults.PRIOR_PER_CELL)
+            prior = at_contexts(self.prior, family)
+            if self.prior.any():
+                kind = Kind.WITH_PRIOR
+                # A prior of 0 says how to estimate, and not that an empty cell is certain.
+                concentration = np.where(prior.any(1, keepdims=True), prior, _default_prior(family))
+        start = TableFit(family, kind, np.empty(0), prior[..., None], concentration)
+        return start.updated(family.counts[..., None])
 
-    def drawn_pseudo_counts(self) -> Array:
-        return self.pseudo_counts() if self.pseudo_counts().any() else np.array(defaults.PRIOR_PER_CELL)
+    def table_prior(self, shown: Family, shape: tuple[int, ...]) -> TablePrior:
+        if self.prior is None:
+            return default_table_prior(shown.frequencies, _where_nothing_is_seen(shown), shown, shape)
+        if self.prior.any():
+            return TablePrior.stated(Kind.WITH_PRIOR, self.prior)
+        return TablePrior(Kind.TABLE, self.prior, np.array(defaults.JEFFREYS), np.array(defaults.PRIOR_PER_CELL))
 
-    def concentration(self) -> Array:
-        return self.prior if self.prior is not None and self.prior.any() else np.array(defaults.JEFFREYS)
 
-    def dimension(self, shape: tuple[int, ...]) -> int:
-        return math.prod(shape[:-1]) * (shape[-1] - 1)
+@dataclass(frozen=True, eq=False)
+class KnownFit(Fit):
+    """A known (parents..., variable) table. No counts change it."""
 
-    def estimate(self, counts: Array) -> Array:
-        """The default prior fades as a context gains rows, so that well-filled tables give the figures by hand."""
-        prior = self.prior
-        if prior is None:
-            rows = counts.sum(-1, keepdims=True)
-            prior = _one_pseudo_row(counts) / (1 + (rows / defaults.ROWS_THAT_HALVE_THE_PRIOR) ** 2)
-        return prior_mean(counts + prior, counts.shape[-1])
+    family: Family
+    probabilities: Array
+    table: Array
+    kind: Kind = Kind.KNOWN
 
-    def draw(self, counts: Array, draws: int, rng: np.random.Generator) -> Array:
-        prior = self.prior if self.prior is not None and self.prior.any() else _one_pseudo_row(counts)
-        return dirichlet(counts + prior, draws, rng)
+    @property
+    def dimension(self) -> float:
+        return 0
+
+    def updated(self, counts: Array) -> KnownFit:
+        return self
+
+    def with_drawn_prior(self, draws: int, rng: np.random.Generator) -> KnownFit:
+        return self
+
+    def cpd(self) -> Cpd:
+        return DenseCpd(self.table[None])
 
 
 @dataclass(frozen=True, eq=False)
 class Known(Mechanism):
-    """A table that the user gives, and that no data change."""
+    """A (parents..., variable) table that the user gives."""
 
-    fixed_table: Array = field()
+    table: Array
 
-    def pseudo_counts(self) -> Array:
-        return np.zeros(())
+    def stated_table(self) -> Array:
+        return self.table
 
-    def concentration(self) -> Array:
-        return np.array(defaults.JEFFREYS)
+    def fit(self, family: Family) -> Fit:
+        return KnownFit(family, at_contexts(self.table, family)[..., None], self.table)
 
-    def dimension(self, shape: tuple[int, ...]) -> int:
-        return 0
-
-    def estimate(self, counts: Array) -> Array:
-        return self.fixed_table
-
-    def draw(self, counts: Array, draws: int, rng: np.random.Generator) -> Array:
-        return self.fixed_table[None]
+    def table_prior(self, shown: Family, shape: tuple[int, ...]) -> TablePrior:
+        return TablePrior(Kind.KNOWN, np.zeros(()), self.table, known=self.table)

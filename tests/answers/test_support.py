@@ -129,17 +129,31 @@ def test_the_unseen_weight_is_still_right_where_it_must_be_sampled(rng):
 
 @pytest.mark.parametrize(("fidelity", "flagged"), [(1.0, True), (0.5, False)])
 def test_where_contexts_are_too_long_to_count_a_wide_interval_is_unsupported(fidelity, flagged, rng):
-    # Five bystanders share the hidden cause, so the context of Y has more combinations than there are rows.
+    # Five causes of X share the hidden cause, so the context of Y has more combinations than there are rows.
     rows = pd.DataFrame(rng.integers(4, size=(1000, 5)), columns=list("ABCDE"))
     rows["X"] = (rng.random(1000) < 0.02).astype(int)
     rows["M"] = np.where(rng.random(1000) < fidelity, rows["X"], rng.integers(2, size=1000))
     rows["Y"] = rng.integers(2, size=1000)
     confounded = list(itertools.combinations("ABCDEXY", 2))
-    model = cp.fit(cp.Diagram([("X", "M"), ("M", "Y")], confounded, nodes=list("ABCDEXMY")), rows)
+    model = cp.fit(
+        cp.Diagram([*zip("ABCDEXM", "XXXXXMY", strict=True)], confounded, nodes=list("ABCDEXMY")), rows, min_states=3
+    )
     answer = model.query("P(Y=1 | do(X=1))")
     assert answer.unseen == 0
     assert (answer.upper - answer.lower > 0.5) == flagged
     assert answer.unsupported == flagged
+
+
+def test_bystanders_in_a_district_do_not_hide_a_gap(rng):
+    rows = pd.DataFrame(rng.integers(4, size=(1000, 5)), columns=list("ABCDE"))
+    rows["X"] = rows["M"] = rng.integers(2, size=1000)
+    rows["Y"] = (rng.random(1000) < 0.2 + 0.7 * rows["X"]).astype(int)
+    confounded = list(itertools.combinations("ABCDEXY", 2))
+    model = cp.fit(cp.Diagram([("X", "M"), ("M", "Y")], confounded, nodes=list("ABCDEXMY")), rows)
+    answer = model.query("P(Y=1 | do(X=1))")
+    assert answer.unsupported
+    assert answer.unseen == pytest.approx((rows["X"] == 0).mean())
+    assert answer.contexts == ("X=0, M=1",)
 
 
 def test_an_unsupported_mean_gets_its_range_even_without_an_interval():

@@ -66,7 +66,7 @@ def test_oversized_fits_are_refused_with_the_district(rng):
     with pytest.raises(cp.TooLargeError, match=r"district of V0_0.*fewer <-> edges"):
         cp.fit(cp.Diagram([], edges), rows)
     with pytest.raises(cp.TooLargeError, match="district of V13_13"):
-        cp.fit(cp.Diagram([(name, "V13_13") for name in names[:40]]), rows)
+        cp.fit(cp.Diagram([(name, "V13_13") for name in names[:40]]), rows, prior=1)
 
 
 @pytest.mark.parametrize(

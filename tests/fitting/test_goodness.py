@@ -7,10 +7,11 @@ import pandas as pd
 import pytest
 
 import causal_pp as cp
-from causal_pp.fitting.goodness import check_districts, refutations_of
+from causal_pp.fitting.goodness import check_districts
 from causal_pp.inference.counts import Counts
 from causal_pp.inference.mechanisms.cpd import DenseCpd
 from causal_pp.inference.network import Network
+from causal_pp.model.record import refutations_of
 from tests.generators.studies import table
 
 

@@ -25,11 +25,11 @@ def test_refits_vary_a_little_more_than_the_frequencies_that_they_reproduce(rng)
 
 
 @pytest.mark.parametrize("outcome", [0, 1])
-def test_a_context_without_rows_varies_in_the_draws(outcome):
+def test_a_light_context_without_rows_widens_a_latent_models_interval(outcome):
     # Z=1 is never treated, but at 4% it is too light to make the answer unsupported.
     rows = table("ZXYW", [120_000] * 8 + [10_000] * 4 + [0] * 4)
     model = cp.fit("Z -> X -> Y; Z -> Y; Y <-> W", rows, weights="count")
     answer = model.query(f"P(Y={outcome} | do(X=1))")
     assert not answer.unsupported
-    assert 0.46 < answer.lower < 0.495
-    assert 0.505 < answer.upper < 0.54
+    assert 0.45 < answer.lower < 0.48
+    assert 0.52 < answer.upper < 0.55

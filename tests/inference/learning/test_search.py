@@ -13,16 +13,16 @@ def test_the_search_grows_only_where_the_data_ask(rng):
     model = cp.fit(truth.text, truth.exact_counts(10**7), weights="count")
     assert model.latent_states == {"U_A_B_C_D": 8, "U_P_Q": 4}
     trace = model.trace
-    assert (trace["bic"] == trace.groupby("district")["bic"].transform("min")).tolist() == trace["chosen"].tolist()
+    assert (trace["score"] == trace.groupby("district")["score"].transform("min")).tolist() == trace["chosen"].tolist()
     assert cp.fit(truth.text, truth.sample(50, rng), latent_states={"U_P_Q": 3}).latent_states["U_P_Q"] == 3
 
 
 def test_the_published_procedure_stops_when_bic_rises(front_door):
     truth, rows, _ = front_door
     model = cp.fit(truth.text, rows, **cp.EM4CI)
-    sizes, bic = [trial["U_X_Y"] for trial in model.trace["latent_states"]], model.trace["bic"].to_numpy()
+    sizes, bic = [trial["U_X_Y"] for trial in model.trace["latent_states"]], model.trace["score"].to_numpy()
     assert sizes == list(range(2, 2 * len(sizes) + 1, 2)) and np.all(np.diff(bic)[:-1] < 0) and bic[-1] > bic[-2]
-    assert model.bic == pytest.approx(-2 * model.log_likelihood + (sizes[-2] - 1) * np.log(len(rows)))
+    assert model.search_score == pytest.approx(-2 * model.log_likelihood + (sizes[-2] - 1) * np.log(len(rows)))
 
 
 def seven_classes(rng):
@@ -36,7 +36,7 @@ def test_the_penalty_is_log_n_for_each_state_and_two_for_each_entry(penalty, per
     model = cp.fit(truth.text, truth.exact_counts(10**5), weights="count", latent_states=2, penalty=penalty)
     free_entries = 1 + 3 * 2 * 2  # The latent's own, and two in each of two rows of three tables.
     expected = np.log(10**5) + per_entry * free_entries
-    assert model.bic + 2 * model.log_likelihood == pytest.approx(expected, abs=0.01)
+    assert model.search_score + 2 * model.log_likelihood == pytest.approx(expected, abs=0.01)
 
 
 def test_the_default_penalty_does_not_buy_states_with_noise(rng):
