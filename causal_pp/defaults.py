@@ -6,6 +6,7 @@ MOST_REPEATED_HEADERS = 0.1  # A larger share of rows that spell the header are 
 FEWEST_ROWS_WITH_A_TOTAL = 4  # In a shorter table, the last count may well be the sum of the others by chance.
 
 MOST_UNSEEN = 0.05  # A cell with more of its weight on contexts without information is unsupported.
+UNSEEN_WORTH_A_REMARK = 0.001  # A supported answer names the contexts that carry this much of its weight.
 WIDEST_STRUCTURAL = 0.5  # Of a 95% interval, where only the model's structure supports the answer.
 
 ALWAYS_SHORT = 256  # A context with so few combinations is judged by its rows, however few those are.
@@ -96,7 +97,7 @@ MOST_ENUMERATED_LATENT_STATES = 64  # Combinations of a block's latents, beyond 
 CONTEXTS_FOR_LATENT_REGRESSION = 64  # With latents, a thin table needs this many contexts to become a regression.
 VALUES_IN_REGRESSION_DRAWS = 1 << 21  # Cells times draws. A regression gets as many draws as fit.
 REGRESSION_DRAWS = (64, 256)  # The fewest and the most.
-ENUMERATED_DRAWS = (32, 128)  # The same, for a block whose completions are listed.
+ENUMERATED_DRAWS = (48, 128)  # The same, for a block whose completions are listed.
 SAMPLED_POPULATION = (20_000, 100_000)  # The fewest and the most units that stand for a study with missing cells.
 EXPECTED_IN_A_GAP = 5  # Values that no row shows together are a gap, if chance would give them this many rows.
 LEAST_OVERLAP = 0.02  # An arm is absent where its propensity is below this part of its overall share.

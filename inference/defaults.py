@@ -77,9 +77,9 @@ NOISY_OR_HITS = 0.01  # They only keep each rate above 0.
 LARGEST_RATE = 30  # A cause at this rate never fails.
 NOISY_OR_TOLERANCE = 1e-5  # Its EM stops when a step gains less log-likelihood than this.
 
-INFORMATION_ON_LATENTS = 0.05  # The share of the complete data's information that is assumed where there are latents.
+INFORMATION_ON_LATENTS = 0.3  # The share of the complete data's information that is assumed where there are latents.
 TOLERATED_FALL = 0.5  # EM also climbs the prior, so a jump may lose this much log-likelihood and still be good.
-ENUMERATED_RESTARTS = 4  # Of a block with latents whose mechanisms are not all tables.
+ENUMERATED_RESTARTS = 2  # Of a block with latents whose mechanisms are not all tables.
 ROUNDS_OF_FORM = 3  # How often its mechanisms choose their interactions and variances anew.
 MOVE_WORTH_A_NEW_FORM = 0.05  # They do not, if EM moved the expected counts by less log-likelihood for each parameter.
 MOST_ENUMERATED_ITERATIONS = 600  # In one such round.

@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from causal_pp import limits
+from causal_pp import defaults, limits
 from causal_pp.data.labels import Domain
 from causal_pp.identification.query import Query
 from causal_pp.inference.counts import Array
@@ -121,7 +121,7 @@ class Answer(Result):
 
     `value`, `lower`, `upper` and `unsupported` are scalars for a single quantity, and else arrays
     over the free treatments, conditions and outcomes. Without an interval, `lower` and `upper` are
-    NaN. `unseen` is the share of each cell's weight that rests on contexts that no row shows, and
+    NaN. `unseen` is the share of each cell's weight that rests on contexts without information, and
     `contexts` names the heaviest. `standard_error` is not None where the value was sampled.
     """
 
@@ -161,9 +161,12 @@ class Answer(Result):
 
     def _why_unsupported(self) -> str:
         share = float(np.max(self.unseen))
-        if not self.contexts:
+        if not share:
             return "Its contexts are too long for the sample, and the model's structure does not determine it."
-        return f"Up to {share:.0%} of the weight rests on contexts that no row shows: {'; '.join(self.contexts)}."
+        percent = f"{share:.0%}" if share >= 0.01 else f"{100 * share:.1g}%"
+        if not self.contexts:
+            return f"Up to {percent} of the weight rests on what the rows do not show."
+        return f"Up to {percent} of the weight rests on contexts without information: {'; '.join(self.contexts)}."
 
     def sections(self) -> list[Section]:
         value, lower, upper, unsupported = (np.ravel(getattr(self, name)) for name in self.columns)
@@ -171,5 +174,9 @@ class Answer(Result):
         if self.level or unsupported.any():
             name = f"{self.percent} interval" if self.level else "range"
             printed[name] = lambda n: "" if np.isnan(lower[n]) else interval_text(lower[n], upper[n])
-        remarks = [f"Unsupported: {self._why_unsupported()}"] if unsupported.any() else []
+        remarks = []
+        if unsupported.any():
+            remarks.append(f"Unsupported: {self._why_unsupported()}")
+        elif self.level and np.max(self.unseen) >= defaults.UNSEEN_WORTH_A_REMARK:
+            remarks.append(f"{self._why_unsupported()} The interval allows for that.")
         return [Section(str(self.query), [self.text_table(printed), *remarks, *self.notes])]

@@ -206,16 +206,6 @@ def _constant_outcomes(estimate: TermEstimate) -> list[Domain]:
     return domains
 
 
-def _reach_with_unseen(reach: Array, shift: Array) -> Array:
-    """How far an end lies from a value that extrapolates, if the draws reach so far and the unseen could shift it.
-
-    The two add up. But the draws may themselves vary over the unseen contexts, under Jeffreys' prior by about
-    0.7 shifts, and that part is not counted twice. A reach of a tenth of a shift always counts.
-    """
-    noise = np.sqrt(np.maximum(reach**2 - shift**2 / 2, 0))
-    return shift + np.maximum(noise, np.minimum(reach, shift / 10))
-
-
 def _allowing_for_unseen(estimate: TermEstimate, sampling: Range, unseen: Array) -> Range:
     low, high = estimate.grid.limits
     if estimate.renormalised:
@@ -223,10 +213,7 @@ def _allowing_for_unseen(estimate: TermEstimate, sampling: Range, unseen: Array)
         return Range((1 - unseen) * sampling.lower + unseen * low, (1 - unseen) * sampling.upper + unseen * high)
     # The value holds a guess for the unseen contexts, which may be wrong by the outcome's whole range.
     shift = unseen * (high - low)
-    down = _reach_with_unseen(np.maximum(estimate.value - sampling.lower, 0), shift)
-    up = _reach_with_unseen(np.maximum(sampling.upper - estimate.value, 0), shift)
-    moved = Range((estimate.value - down).clip(low, high), (estimate.value + up).clip(low, high))
-    return sampling.replaced(unseen > 0, moved)
+    return Range((sampling.lower - shift).clip(low, high), (sampling.upper + shift).clip(low, high))
 
 
 def _term_ranges(estimate: TermEstimate, level: float | None) -> _TermRanges:

@@ -64,6 +64,14 @@ class DrawingPlan:
             for term in terms:
                 self._add_term(term)
 
+    def add_meeting(self, variable: str, other: Symbol) -> None:
+        """Draw a variable afresh, and require that some row shows its value beside another."""
+        natural = self._fresh([variable])[variable]
+        self._add_term(Term((natural,)))
+        counts, _ = self.empirical.table((variable, other.variable), 1)
+        columns = {natural: counts.columns[variable], other: counts.columns[other.variable]}
+        self.steps.append(BeamStep((), (natural, other), columns, np.ones(counts.length)))
+
     def _add_district(self, component: Component) -> None:
         """Draw the terms of a component's c-factor on their own, since a ratio hides the weight that its sums lose."""
         factor = component.factor

@@ -54,8 +54,11 @@ class Blocks:
         return Automatic(interactions=not self.is_background(name))
 
     def is_background(self, name: str) -> bool:
-        """Whether it is a covariate with too many contexts to store. Queries take those from the study's own rows."""
-        return name in self.structure.joined and self._contexts(name) > engine_defaults.ALWAYS_DENSE_CONTEXTS
+        """Whether it is a dependent covariate of a table too large to write out. Queries average over those."""
+        if name not in self.structure.joined:
+            return False
+        children = self.problem.diagram.graph.children[name]
+        return any(self._contexts(child) > defaults.CELLS_WORTH_WRITING_OUT for child in children)
 
     def _contexts(self, name: str) -> int:
         domains = self.problem.domains

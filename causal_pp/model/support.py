@@ -111,6 +111,23 @@ class _SupportOfTerm:
         district = component.factor.levels[0].district
         return component.identified and len(self.record.margins.long & district) <= defaults.MOST_LONG_CONTEXTS
 
+    def _add_mediator_gaps(self, plan: DrawingPlan, component: Component) -> None:
+        """What a component needs, however long its contexts are.
+
+        Where a treatment shares a member's hidden causes, the formula pairs each natural value of the
+        treatment with each value that the intervention gives to a mediator between the two.
+        """
+        graph, nodes = self.model.diagram.graph, self.derivation.numerator.network.nodes
+        drawn = {node.value: node for node in nodes}
+        pairs: dict[tuple[str, Symbol], None] = {}
+        for member in component.nodes:
+            confounded = graph.district([member.variable], graph.ancestors([member.variable]))
+            for mediator in (drawn[parent] for parent in member.parents if parent in drawn):
+                treatments = (parent.variable for parent in mediator.parents if parent not in drawn)
+                pairs |= {(name, mediator.value): None for name in treatments if name in confounded}
+        for treatment, value in pairs:
+            plan.add_meeting(treatment, value)
+
     def by_components(self) -> Support:
         """Judge each component of plain tables by its estimand's contexts, unless those are too long."""
         plan, structural = DrawingPlan(Empirical(self.record.margins.rows_for)), False
@@ -126,7 +143,9 @@ class _SupportOfTerm:
                 except NotKept:
                     del plan.steps[before:]
             has_latents = any(self.model.diagram.hidden.intersection(self.network.parents[name]) for name in members)
-            structural = structural or (component.identified and has_latents)
+            if component.identified and has_latents:
+                structural = True
+                self._add_mediator_gaps(plan, component)
         if len(drawn) < sum(len(component.factor.members) for component in components):
             plan.steps += self._model_steps(drawn)
         return measure_support(self.derivation, self.grid, plan.steps, self.network, structural)

@@ -171,7 +171,8 @@ def fit_enumerated(
     """Alternate between letting each mechanism choose its form, and EM under that form."""
     block = enumeration.block
     weights = block.rows.weights[:, None]
-    lanes = min(settings.restarts, defaults.ENUMERATED_RESTARTS) if block.hidden else 1
+    restarts = defaults.ENUMERATED_RESTARTS if settings.restarts == Settings().restarts else settings.restarts
+    lanes = restarts if block.hidden else 1
     log_shares, iterations = _first_shares(enumeration, lanes, rng), 0
     for _ in range(defaults.ROUNDS_OF_FORM):
         masses = enumeration.masses(log_shares[:, :1], weights)

@@ -7,12 +7,13 @@ cost that is exponential in the unknowns of one row.
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
+from causal_pp.inference.contraction.sparse import adder
 from causal_pp.inference.counts import Array
 from causal_pp.inference.likelihood.block import Block
 from causal_pp.inference.mechanisms.cpd import all_contexts
@@ -44,11 +45,16 @@ class Completions:
     def _starts(self) -> Array:
         return np.flatnonzero(np.diff(self.row, prepend=-1))
 
+    @cached_property
+    def _add_rows(self) -> Callable[[Array], Array]:
+        return adder(self.row, len(self._starts))
+
     def row_logs(self, logs: Array) -> Array:
         """Add up (completion, lane) probabilities for each row, on the scale of logs."""
-        peak = np.nan_to_num(np.maximum.reduceat(logs, self._starts), neginf=0.0)
+        # One lane's peaks keep all lanes clear of underflow.
+        peak = np.nan_to_num(np.maximum.reduceat(logs[:, 0], self._starts), neginf=0.0)[:, None]
         with np.errstate(divide="ignore"):
-            return peak + np.log(np.add.reduceat(np.exp(logs - peak[self.row]), self._starts))
+            return peak + np.log(self._add_rows(np.exp(logs - peak[self.row])))
 
 
 def list_completions(block: Block, sizes: Mapping[str, int], most: float, rng: np.random.Generator) -> Completions:

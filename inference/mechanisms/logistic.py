@@ -12,7 +12,7 @@ import numpy as np
 from causal_pp.inference.counts import Array
 
 _LARGEST_LOGIT = 200  # exp stays finite, and its ratios positive.
-_HALVINGS = 12  # How often a step that loses ground is shortened.
+_SHORTENINGS = 12  # How often a step that loses ground is shortened.
 
 
 def logits_of(features: Array, coefficients: Array) -> Array:
@@ -21,10 +21,17 @@ def logits_of(features: Array, coefficients: Array) -> Array:
     return flat.reshape(len(features), *coefficients.shape[1:])
 
 
+def _over_states(values: Array) -> Array:
+    """Sums over the second axis, which is kept. NumPy's own sum is slow along so short an axis."""
+    return np.einsum("csl->cl", values)[:, None]
+
+
 def softmax(logits: Array) -> Array:
     """Probabilities along the second axis."""
-    weights = np.exp(logits.clip(-_LARGEST_LOGIT, _LARGEST_LOGIT))
-    return weights / weights.sum(1, keepdims=True)
+    weights = logits.clip(-_LARGEST_LOGIT, _LARGEST_LOGIT)
+    np.exp(weights, out=weights)
+    weights /= _over_states(weights)
+    return weights
 
 
 def _per_lane(first: Array, second: Array) -> Array:
@@ -66,13 +73,14 @@ class Logistic:
         `centre` is the prior's mean. It stops when the lanes gain on average less than `tolerance`. Returns
         the coefficients, and their (context, state, lane) probabilities.
         """
-        precision, rows = self.precision[:, None, None], counts.sum(1, keepdims=True)
+        precision, rows = self.precision[:, None, None], _over_states(counts)
         logits = logits_of(self.features, start)
         probabilities = softmax(logits)
         objective = self._objective(counts, probabilities, start - centre)
         coefficients, direction, last_gradient, last_slope = start, 0.0, 0.0, np.inf
         for _ in range(steps):
-            residuals = (counts - rows * probabilities).reshape(len(counts), -1)
+            expected = rows * probabilities
+            residuals = (counts - expected).reshape(len(counts), -1)
             gradient = (self.features.T @ residuals).reshape(len(start), *counts.shape[1:])
             gradient -= precision * (coefficients - centre)
             newton = (covariances @ gradient.transpose(1, 0, 2)).transpose(1, 0, 2)
@@ -80,18 +88,19 @@ class Logistic:
             direction = newton + (_per_lane(newton, gradient - last_gradient) / last_slope).clip(0, 1) * direction
             last_gradient, last_slope = gradient, _per_lane(newton, gradient) + 1e-300
             change = logits_of(self.features, direction)
-            deviation = change - (probabilities * change).sum(1, keepdims=True)
-            curvature = _per_lane(rows * probabilities, deviation**2) + _per_lane(direction, precision * direction)
+            deviation = change - np.einsum("csl,csl->cl", probabilities, change)[:, None]
+            curvature = _per_lane(expected * deviation, deviation) + _per_lane(direction, precision * direction)
             size = _per_lane(direction, gradient) / (curvature + 1e-300)
-            for _ in range(_HALVINGS):
-                probabilities = softmax(logits + size * change)
+            for attempt in range(_SHORTENINGS):
+                reached_logits = logits + size * change
+                probabilities = softmax(reached_logits)
                 reached = self._objective(counts, probabilities, coefficients + size * direction - centre)
                 overshot = reached < objective - 1e-12 * np.abs(objective) - 1e-9
-                if not overshot.any():
+                if not overshot.any() or attempt == _SHORTENINGS - 1:
                     break
                 size = np.where(overshot, size / 4, size)
             coefficients = coefficients + size * direction
-            logits = logits + size * change
+            logits = reached_logits
             gains, objective = reached - objective, reached
             if gains.mean() < tolerance:
                 break

@@ -137,7 +137,8 @@ class RegressionFit(Fit):
     """A trained regression, refitted in some lanes under the same prior variances.
 
     The contexts in `own` have cell effects, to which the regression gives `strength` pseudo-rows each.
-    For draws, `caution` holds further (context, state, lane) counts, and `noise_seed` draws the pseudo-rows.
+    For draws, `caution` holds further (context, state, lane) counts, and `noise_seed` draws the pseudo-rows
+    as factors. Those are kept in `noise`, so that later steps of EM climb the same objective.
     """
 
     family: Family
@@ -150,6 +151,7 @@ class RegressionFit(Fit):
     strength: Array
     caution: Array | float = 0.0
     noise_seed: int | None = None
+    noise: Array | None = None
 
     @property
     def dimension(self) -> float:
@@ -183,10 +185,13 @@ class RegressionFit(Fit):
         if len(trained.seen) < len(counts):
             probabilities[self.family.rows == 0] = softmax(logits_of(self._unseen_features, coefficients))
         pseudo_counts = self.strength[:, None, None] * probabilities[self.own]
-        if self.noise_seed is not None:
-            pseudo_counts = np.random.default_rng(self.noise_seed).standard_gamma(pseudo_counts)
+        noise = self.noise
+        if noise is None and self.noise_seed is not None:
+            noise = np.random.default_rng(self.noise_seed).standard_gamma(pseudo_counts) / (pseudo_counts + 1e-300)
+        if noise is not None:
+            pseudo_counts *= noise
         probabilities[self.own] = normalised(counts[self.own] + pseudo_counts, axis=1)
-        return replace(self, coefficients=coefficients, probabilities=probabilities)
+        return replace(self, coefficients=coefficients, probabilities=probabilities, noise=noise)
 
     def with_drawn_prior(self, draws: int, rng: np.random.Generator) -> RegressionFit:
         logistic = self.trained.logistic

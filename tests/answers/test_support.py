@@ -128,7 +128,7 @@ def test_the_unseen_weight_is_still_right_where_it_must_be_sampled(rng):
 
 
 @pytest.mark.parametrize(("fidelity", "flagged"), [(1.0, True), (0.5, False)])
-def test_where_contexts_are_too_long_to_count_a_wide_interval_is_unsupported(fidelity, flagged, rng):
+def test_contexts_too_long_to_count_do_not_hide_a_mediator_that_copies_the_treatment(fidelity, flagged, rng):
     # Five causes of X share the hidden cause, so the context of Y has more combinations than there are rows.
     rows = pd.DataFrame(rng.integers(4, size=(1000, 5)), columns=list("ABCDE"))
     rows["X"] = (rng.random(1000) < 0.02).astype(int)
@@ -139,9 +139,20 @@ def test_where_contexts_are_too_long_to_count_a_wide_interval_is_unsupported(fid
         cp.Diagram([*zip("ABCDEXM", "XXXXXMY", strict=True)], confounded, nodes=list("ABCDEXMY")), rows, min_states=3
     )
     answer = model.query("P(Y=1 | do(X=1))")
-    assert answer.unseen == 0
+    assert answer.unseen == pytest.approx((rows["X"] == 0).mean() if flagged else 0, abs=0.03)
     assert (answer.upper - answer.lower > 0.5) == flagged
     assert answer.unsupported == flagged
+
+
+def test_where_contexts_are_too_long_to_count_a_wide_interval_is_unsupported(rng):
+    rows = pd.DataFrame(rng.integers(4, size=(1000, 5)), columns=list("ABCDE"))
+    # Every pair of X and M occurs, but the mediator's second state does so in four rows alone.
+    rows["X"], rows["M"], rows["Y"] = np.arange(1000) % 2, (np.arange(1000) < 4) * 1, np.arange(1000) // 2 % 2
+    edges = [*zip("ABCDEXM", "XXXXXMY", strict=True)]
+    diagram = cp.Diagram(edges, list(itertools.combinations("ABCDEXY", 2)), nodes=list("ABCDEXMY"))
+    answer = cp.fit(diagram, rows, min_states=3).query("P(Y=1 | do(M))")
+    assert not answer.unseen.any()
+    assert answer.unsupported.tolist() == [False, True]
 
 
 def test_bystanders_in_a_district_do_not_hide_a_gap(rng):

@@ -12,7 +12,7 @@ from scipy import special, stats
 import causal_pp as cp
 from causal_pp.checks.cross_check import check_answer
 from causal_pp.inference.errors import TooLargeError
-from causal_pp.inference.mechanisms.cpd import DenseCpd, SparseCpd
+from causal_pp.inference.mechanisms.cpd import SparseCpd
 from causal_pp.problem.reading import read_problem
 from tests.generators.questions import EFFECT
 from tests.generators.strong_models import strong_model
@@ -280,7 +280,7 @@ def test_a_model_too_wide_for_pyro_is_still_checked(monkeypatch):
     rows = fair_coins(2, 2500)
     model = cp.fit("X -> Y", rows, weights="count")
     answer = model.query(RISK)
-    monkeypatch.setattr(DenseCpd, "dense", refuse)
+    monkeypatch.setattr("causal_pp.model.pyro_program.make_program", refuse)
     check = check_answer(model.core, read_problem(model.diagram, rows, weights="count"), answer, seed=0)
     assert check.agrees is True
     assert check.skipped["Pyro samples"] == "its tables would be too large"

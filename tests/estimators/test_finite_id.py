@@ -110,7 +110,7 @@ def test_the_pseudo_rows_count_as_weight_without_information(rows, unsupported):
     assert answer.unseen == pytest.approx(1 - real_in_z * real_in_y)
     assert answer.lower < 0.1 < answer.value - 0.01
     assert answer.unsupported == unsupported
-    assert ("pseudo-rows" in str(answer)) == unsupported
+    assert "pseudo-rows" in str(answer)
 
 
 def test_no_table_is_written_out_for_an_elimination_that_is_too_wide(rng, monkeypatch):

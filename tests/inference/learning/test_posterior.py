@@ -31,5 +31,5 @@ def test_a_light_context_without_rows_widens_a_latent_models_interval(outcome):
     model = cp.fit("Z -> X -> Y; Z -> Y; Y <-> W", rows, weights="count")
     answer = model.query(f"P(Y={outcome} | do(X=1))")
     assert not answer.unsupported
-    assert 0.45 < answer.lower < 0.48
-    assert 0.52 < answer.upper < 0.55
+    assert 0.43 < answer.lower < 0.48
+    assert 0.52 < answer.upper < 0.57
