@@ -40,6 +40,9 @@ LARGEST_CORRECTION = 1.5  # It leaves out strata whose Williams' correction is l
 
 JEFFREYS = 0.5  # Pseudo-rows in each cell, under Jeffreys' prior.
 ROWS_THAT_HALVE_THE_PRIOR = 5  # The pseudo-row of a counted table fades as its context gains rows.
+WEIGHT_IN_THE_VALUE = (
+    0.25  # Of that pseudo-row, at most. A whole one would bias a small risk by half its standard error.
+)
 MOST_PSEUDO_ROWS = 4  # A parent with more arms shares this many among them.
 WELL_FILLED = 5  # The textbook's least count in a cell, from which a context's own frequencies are trusted.
 FEW_CONTEXTS = 16  # A table of up to so many contexts is small.
@@ -52,13 +55,16 @@ BESIDE_A_TREND_SCALE = 0.5  # Of each state's own effect, where a parent has a t
 SCORE_SCALE = 1.0  # Of a propensity score. 1 is an outcome that depends on the confounders as the treatment does.
 SCORE_CURVE_SCALE = 0.1  # Of its square.
 SCORE_INTERACTION_SCALE = 0.3  # Of its product with its treatment.
-PICKED_PAIR_SCALE = 2.5  # Of an interaction that the score test picks out.
+PICKED_SCALE = 2.5  # Of an interaction that the score test picks out.
 TREATMENT_PAIR_SCALE = 0.5  # Of a treatment's other interactions.
 PAIR_SCALE = 0.3  # Of all other interactions.
 SCREENING_LEVEL = 0.01  # The score test's level, unless the next one is stricter.
 FALSE_PICKS = 0.5  # The number of interactions that chance alone may pick, in one family.
+FALSE_TRIPLES = 0.1  # The same, for interactions of three parents.
+TRIPLE_WORK = 2e8  # They are screened only within this many multiply-adds.
 STATES_FOR_A_TREND = 6  # An ordered parent with so many states gets a line and a parabola.
 LEAST_PROPENSITY = 1e-3  # Smaller ones would give a few contexts all the leverage.
+MOST_PICKED_FEATURES = 100  # Of the interactions that the score test picks, the clearest first.
 MOST_FEATURES = 200  # Interactions that the score test did not pick are added only within this.
 REGRESSION_WORK = 2e8  # And only within this many multiply-adds for the Hessian.
 EMPIRICAL_BAYES_ROUNDS = 8  # The most updates of the prior variances.

@@ -43,7 +43,7 @@ def context_weights(rows: Array, concentration: float) -> Array:
     return 1 / (1 + np.maximum(rows - 1, 0) / (concentration + 1))
 
 
-def strengths(family: Family, regression: Array, concentration: float) -> Array:
+def faded_strengths(family: Family, regression: Array, concentration: float) -> Array:
     """For each context, the number of pseudo-rows that the regression adds to it."""
     rows = family.rows
     rarest = rows * regression[:, family.counts.any(0)].min(1)

@@ -1,7 +1,7 @@
 """The features of a regression on categorical parents.
 
 A source turns a context into a few columns: a parent's contrasts, its trend, or its propensity
-score. A regressor is one source, or the products of two sources' columns.
+score. A regressor is one source, or the products of several sources' columns.
 """
 
 from __future__ import annotations
@@ -96,11 +96,8 @@ class Design:
         values = [source.at(parents, length) for source in self.sources]
         blocks = []
         for regressor in self.regressors:
-            if not regressor:
-                blocks.append(np.ones((length, 1)))
-            elif len(regressor) == 1:
-                blocks.append(values[regressor[0]])
-            else:
-                first, second = (values[number] for number in regressor)
-                blocks.append((first[:, :, None] * second[:, None, :]).reshape(length, -1))
+            block = values[regressor[0]] if regressor else np.ones((length, 1))
+            for number in regressor[1:]:
+                block = (block[:, :, None] * values[number][:, None, :]).reshape(length, -1)
+            blocks.append(block)
         return np.concatenate(blocks, axis=1)

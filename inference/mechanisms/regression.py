@@ -12,7 +12,7 @@ import numpy as np
 from causal_pp.inference import defaults, limits, tuning
 from causal_pp.inference.counts import Array, Coded, group
 from causal_pp.inference.errors import TooLargeError, require_choice
-from causal_pp.inference.mechanisms.cell_effects import choose_concentration, context_weights, strengths
+from causal_pp.inference.mechanisms.cell_effects import choose_concentration, context_weights, faded_strengths
 from causal_pp.inference.mechanisms.cpd import Cpd, positions_in
 from causal_pp.inference.mechanisms.family import Family
 from causal_pp.inference.mechanisms.features import Design
@@ -209,13 +209,18 @@ class RegressionFit(Fit):
 
 
 def propensity(family: Family) -> Cpd:
-    """A parent's distribution given its causes. It has cell effects only on evidence, or it would echo each row."""
-    return fit_regression(
-        family, interactions=True, concentration_of=partial(choose_concentration, needs_evidence=True)
-    ).cpd()
+    """A parent's distribution given its causes.
+
+    It has cell effects only on evidence, or it would echo each row. They never fade, since a score
+    corrects for confounding only if it is shrunk alike in all contexts.
+    """
+    concentration_of = partial(choose_concentration, needs_evidence=True)
+    return fit_regression(family, True, concentration_of, fades=False).cpd()
 
 
-def fit_regression(family: Family, interactions: bool, concentration_of: ChooseConcentration) -> RegressionFit:
+def fit_regression(
+    family: Family, interactions: bool, concentration_of: ChooseConcentration, fades: bool = True
+) -> RegressionFit:
     """Fit main effects, and then interactions if asked. An infinite κ means no cell effects."""
     propensities = {position: propensity(family.of_parent(position)) for position in family.hints.scored}
     trained = _train(family, main_effects(family, propensities), concentration_of, None)
@@ -230,7 +235,9 @@ def fit_regression(family: Family, interactions: bool, concentration_of: ChooseC
     fit = fit.updated(family.counts[..., None])
     if math.isinf(trained.concentration):
         return fit
-    strength = strengths(family, fit.probabilities[..., 0], trained.concentration)
+    strength = np.full(len(family.counts), trained.concentration)
+    if fades:
+        strength = faded_strengths(family, fit.probabilities[..., 0], trained.concentration)
     own = np.arange(len(strength))
     if not family.is_whole:  # A wide family keeps only the cell effects that make a difference.
         own = np.flatnonzero(family.rows > defaults.LEAST_CELL_EFFECT * strength)

@@ -82,62 +82,92 @@ def main_effects(family: Family, propensities: Mapping[int, Cpd]) -> Selection:
     return Selection(tuple(sources), tuple(groups), pairable)
 
 
-def _pair_p_values(values: Sequence[Array], counts: Array, probabilities: Array) -> Array:
-    """For each pair of sources, the p-value of a score test of their interaction.
+class _ScoreTests:
+    """Score tests of interactions, at the fit of the main effects.
 
-    `values` has each source's (context, column) values. Each product of two columns gives a squared
-    z statistic for each state, and a pair's are added up as if they were independent.
+    Each product of columns gives a squared z statistic for each state. Those of one interaction are
+    added up as if they were independent.
     """
-    columns = np.concatenate(values, axis=1)
-    squared = columns**2
-    rows, states = counts.sum(1), counts.shape[1]
-    statistics = np.zeros((columns.shape[1], columns.shape[1]))
-    for state in range(1 if states == 2 else 0, states):
-        expected = rows * probabilities[:, state]
-        score = columns.T @ (columns * (counts[:, state] - expected)[:, None])
-        variance = squared.T @ (squared * (expected * (1 - probabilities[:, state]))[:, None])
-        statistics += score**2 / (variance + 1e-9)
-    widths = np.array([block.shape[1] for block in values])
-    starts = np.cumsum(widths) - widths
-    by_pair = np.add.reduceat(np.add.reduceat(statistics, starts, axis=0), starts, axis=1)
-    return special.chdtrc(np.outer(widths, widths) * (1 if states == 2 else states), by_pair)
+
+    def __init__(self, values: Sequence[Array], counts: Array, probabilities: Array) -> None:
+        """`values` has each source's (context, column) values. The rest have the axes (context, state)."""
+        self.values = values
+        self.columns = np.concatenate(values, axis=1)
+        self.widths = np.array([block.shape[1] for block in values])
+        tested = slice(1 if counts.shape[1] == 2 else 0, None)  # A binary variable's two states say the same.
+        expected = counts.sum(1, keepdims=True) * probabilities
+        self.residuals = (counts - expected)[:, tested]
+        self.variances = (expected * (1 - probabilities))[:, tested]
+
+    def of_pairs(self, times: Array | None = None) -> Array:
+        """The (source, source) p-values of each pair, or of each pair `times` a third source's columns."""
+        thirds = np.ones((len(self.columns), 1)) if times is None else times
+        squared = self.columns**2
+        statistics = np.zeros((self.columns.shape[1],) * 2)
+        for third in thirds.T:
+            for residuals, variances in zip(self.residuals.T, self.variances.T, strict=True):
+                score = self.columns.T @ (self.columns * (residuals * third)[:, None])
+                variance = squared.T @ (squared * (variances * third**2)[:, None])
+                statistics += score**2 / (variance + 1e-9)
+        starts = np.cumsum(self.widths) - self.widths
+        by_pair = np.add.reduceat(np.add.reduceat(statistics, starts, axis=0), starts, axis=1)
+        freedom = np.outer(self.widths, self.widths) * thirds.shape[1] * self.residuals.shape[1]
+        return special.chdtrc(freedom, by_pair)
+
+    def picked_triples(self) -> list[tuple[int, ...]]:
+        """The triples of sources that the data pick out, the clearest first, where testing them is affordable."""
+        count = len(self.values)
+        if count < 3 or self.residuals.size * self.columns.shape[1] ** 3 > defaults.TRIPLE_WORK:
+            return []
+        level = min(defaults.SCREENING_LEVEL, defaults.FALSE_TRIPLES / math.comb(count, 3))
+        p_values = {}
+        for third in range(2, count):
+            of_pairs = self.of_pairs(times=self.values[third])
+            for pair in itertools.combinations(range(third), 2):
+                if of_pairs[pair] < level:
+                    p_values[(*pair, third)] = of_pairs[pair]
+        return sorted(p_values, key=p_values.__getitem__)
 
 
 def with_interactions(
     selection: Selection, family: Family, seen: Array, probabilities: Array, counts: Array
 ) -> Selection:
-    """Add pairs of parents, as far as they are affordable.
+    """Add interactions of parents, as far as they are affordable.
 
-    `counts` and `probabilities` are those of the main effects' fit, in the `seen` contexts. A pair
-    that the data pick out gets a variance of its own. The treatments' other pairs share one, and so
-    do all the rest.
+    `counts` and `probabilities` are those of the main effects' fit, in the `seen` contexts. A pair or
+    a triple that the data pick out gets a variance of its own. The treatments' other pairs share one,
+    and so do all other pairs.
     """
-    positions = list(selection.pairable)
+    positions, numbers = list(selection.pairable), list(selection.pairable.values())
     if len(positions) < 2:
         return selection
     parents = [codes[seen] for codes in family.columns]
-    values = [selection.sources[selection.pairable[position]].at(parents, len(seen)) for position in positions]
-    p_values = _pair_p_values(values, counts, probabilities)
+    tests = _ScoreTests([selection.sources[number].at(parents, len(seen)) for number in numbers], counts, probabilities)
+    p_values = tests.of_pairs()
     pairs = sorted(itertools.combinations(range(len(positions)), 2), key=lambda pair: p_values[pair])
-    picked, of_treatments, others = [], [], []
+    picked: list[Regressor] = []
+    of_treatments: list[Regressor] = []
+    others: list[Regressor] = []
     for first, second in pairs:
-        regressor = (selection.pairable[positions[first]], selection.pairable[positions[second]])
+        regressor = (numbers[first], numbers[second])
         if p_values[first, second] < min(defaults.SCREENING_LEVEL, defaults.FALSE_PICKS / len(pairs)):
-            picked.append(Group((regressor,), defaults.PICKED_PAIR_SCALE))
+            picked.append(regressor)
         elif positions[first] in family.hints.scored or positions[second] in family.hints.scored:
             of_treatments.append(regressor)
         else:
             others.append(regressor)
+    picked += [tuple(numbers[source] for source in triple) for triple in tests.picked_triples()]
     # A fit costs contexts times states times the square of the features.
     affordable = math.sqrt(defaults.REGRESSION_WORK / (len(seen) * max(family.shape[-1] - 1, 1)))
     room = min(defaults.MOST_FEATURES, affordable) - selection.widths.sum()
-    for_picked = defaults.MOST_FEATURES / 2
+    room_for_picked = defaults.MOST_PICKED_FEATURES
     groups = list(selection.groups)
-    for group in picked:
-        width = selection.design.width(group.regressors[0])
-        if width <= for_picked:
-            groups.append(group)
-            for_picked, room = for_picked - width, room - width
+    for regressor in picked:
+        width = selection.design.width(regressor)
+        if width <= room_for_picked:
+            groups.append(Group((regressor,), defaults.PICKED_SCALE))
+            room_for_picked -= width
+            room -= width
     for regressors, scale in ((of_treatments, defaults.TREATMENT_PAIR_SCALE), (others, defaults.PAIR_SCALE)):
         width = sum(map(selection.design.width, regressors))
         if 0 < width <= room:

@@ -104,7 +104,7 @@ class Table(Mechanism):
     ----------
     prior
         Dirichlet pseudo-counts: one number for every cell, or one for each state. 0 is maximum
-        likelihood. By default each arm of a parent gets one pseudo-row, which fades as rows come.
+        likelihood. By default each arm of a parent gets part of a pseudo-row, which fades as rows come.
     """
 
     prior: Any = None
@@ -125,7 +125,7 @@ class Table(Mechanism):
 
     def fit(self, family: Family) -> Fit:
         kind, concentration = Kind.TABLE, _default_prior(family)
-        prior = concentration * faded_pseudo_row(family.rows)[:, None]
+        prior = concentration * (defaults.WEIGHT_IN_THE_VALUE * faded_pseudo_row(family.rows))[:, None]
         if self.prior is not None:
             prior = at_contexts(self.prior, family)
             if self.prior.any():
