@@ -9,7 +9,7 @@ import numpy as np
 
 from causal_pp.inference.counts import Array, Coded
 from causal_pp.inference.mechanisms.cpd import Cpd, DenseCpd, SparseCpd
-from causal_pp.inference.mechanisms.features import Basis, Design, PropensityScore, Source
+from causal_pp.inference.mechanisms.features import Basis, Curve, Design, PropensityScore, Source
 from causal_pp.inference.mechanisms.noisy_or import NoisyOrCpd
 from causal_pp.inference.mechanisms.regression import RegressionCpd
 
@@ -32,6 +32,8 @@ def _describe_source(source: Source, name: str, store: Store) -> dict[str, Any]:
     if isinstance(source, Basis):
         store(name, source.columns)
         return {"position": source.position}
+    if isinstance(source, Curve):
+        return {"curve of": source.number, "knots": source.knots.tolist(), "centre": source.centre.tolist()}
     propensity = describe_cpd(source.propensity, name, store)
     return {"causes": source.causes, "centre": source.centre.tolist(), "propensity": propensity}
 
@@ -68,6 +70,8 @@ def _read_contexts(shape: Sequence[int], name: str, fetch: Fetch) -> tuple[list[
 def _read_source(description: dict[str, Any], name: str, fetch: Fetch) -> Source:
     if "position" in description:
         return Basis(description["position"], fetch(name))
+    if "curve of" in description:
+        return Curve(description["curve of"], np.array(description["knots"]), np.array(description["centre"]))
     propensity = read_cpd(description["propensity"], name, fetch)
     return PropensityScore(tuple(description["causes"]), propensity, np.array(description["centre"]))
 

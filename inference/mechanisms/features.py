@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import linalg
@@ -57,7 +57,38 @@ class PropensityScore:
         return (logs[:, 1:] - logs[:, :1] - self.centre).take(contexts, axis=0)
 
 
-Source = Basis | PropensityScore
+@dataclass(frozen=True, eq=False)
+class Curve:
+    """A piecewise linear function of the source with this `number`, which has one column.
+
+    Each of its own columns climbs from 0 to 1 between two neighbouring `knots`, less a `centre`.
+    """
+
+    number: int
+    knots: Array
+    centre: Array
+
+    @property
+    def width(self) -> int:
+        """Its number of columns."""
+        return len(self.centre)
+
+    def of(self, values: Array) -> Array:
+        """Its (context, column) values, from the (context, 1) values of its source."""
+        return ((values - self.knots[:-1]) / np.diff(self.knots)).clip(0, 1) - self.centre
+
+
+def curve(number: int, values: Array, rows: Array) -> Curve | None:
+    """The curve with knots at the quantiles of a source's (context, 1) values, if those vary."""
+    levels = np.linspace(0.02, 0.98, defaults.CURVE_PIECES + 1)
+    knots = np.unique(np.quantile(values[:, 0], levels, weights=rows, method="inverted_cdf").round(6))
+    if len(knots) < 3:
+        return None
+    raw = Curve(number, knots, np.zeros(len(knots) - 1))
+    return replace(raw, centre=np.average(raw.of(values), axis=0, weights=rows))
+
+
+Source = Basis | PropensityScore | Curve
 
 
 def contrasts(position: int, rows: Array) -> Basis:
@@ -93,7 +124,9 @@ class Design:
 
     def matrix(self, parents: Sequence[Array], length: int) -> Array:
         """The (context, feature) values."""
-        values = [source.at(parents, length) for source in self.sources]
+        values: list[Array] = []
+        for source in self.sources:
+            values.append(source.of(values[source.number]) if isinstance(source, Curve) else source.at(parents, length))
         blocks = []
         for regressor in self.regressors:
             block = values[regressor[0]] if regressor else np.ones((length, 1))

@@ -21,7 +21,7 @@ from causal_pp.inference import defaults
 from causal_pp.inference.counts import Array
 from causal_pp.inference.mechanisms.cpd import Cpd
 from causal_pp.inference.mechanisms.family import Family
-from causal_pp.inference.mechanisms.features import Design, PropensityScore, Regressor, Source, contrasts, trend
+from causal_pp.inference.mechanisms.features import Design, PropensityScore, Regressor, Source, contrasts, curve, trend
 
 
 @dataclass(frozen=True)
@@ -74,11 +74,12 @@ def main_effects(family: Family, propensities: Mapping[int, Cpd]) -> Selection:
             pairable[position] = add(contrasts(position, rows), defaults.MAIN_EFFECT_SCALE)
     for position, propensity in propensities.items():
         raw = PropensityScore(family.hints.scored[position], propensity, np.zeros(propensity.shape[-1] - 1))
-        centre = np.average(raw.at(family.columns, len(family.counts)), axis=0, weights=family.rows)
+        values = raw.at(family.columns, len(family.counts))
+        centre = np.average(values, axis=0, weights=family.rows)
         score = add(replace(raw, centre=centre), defaults.SCORE_SCALE)
-        if raw.width == 1:
-            groups.append(Group(((score, score),), defaults.SCORE_CURVE_SCALE))
         groups.append(Group(((score, pairable[position]),), defaults.SCORE_INTERACTION_SCALE))
+        if raw.width == 1 and (bend := curve(score, values - centre, family.rows)):
+            add(bend, defaults.SCORE_CURVE_SCALE)
     return Selection(tuple(sources), tuple(groups), pairable)
 
 
