@@ -122,11 +122,16 @@ class Design:
         """A regressor's number of columns."""
         return math.prod(self.sources[number].width for number in regressor)
 
-    def matrix(self, parents: Sequence[Array], length: int) -> Array:
-        """The (context, feature) values."""
+    def values(self, parents: Sequence[Array], length: int) -> list[Array]:
+        """Each source's (context, column) values."""
         values: list[Array] = []
         for source in self.sources:
             values.append(source.of(values[source.number]) if isinstance(source, Curve) else source.at(parents, length))
+        return values
+
+    def matrix(self, parents: Sequence[Array], length: int) -> Array:
+        """The (context, feature) values."""
+        values = self.values(parents, length)
         blocks = []
         for regressor in self.regressors:
             block = values[regressor[0]] if regressor else np.ones((length, 1))

@@ -121,7 +121,7 @@ class _ScoreTests:
         if count < 3 or self.residuals.size * self.columns.shape[1] ** 3 > defaults.TRIPLE_WORK:
             return []
         level = min(defaults.SCREENING_LEVEL, defaults.FALSE_TRIPLES / math.comb(count, 3))
-        p_values = {}
+        p_values: dict[tuple[int, ...], float] = {}
         for third in range(2, count):
             of_pairs = self.of_pairs(times=self.values[third])
             for pair in itertools.combinations(range(third), 2):
@@ -143,14 +143,15 @@ def with_interactions(
     if len(positions) < 2:
         return selection
     parents = [codes[seen] for codes in family.columns]
-    tests = _ScoreTests([selection.sources[number].at(parents, len(seen)) for number in numbers], counts, probabilities)
+    values = selection.design.values(parents, len(seen))
+    tests = _ScoreTests([values[number] for number in numbers], counts, probabilities)
     p_values = tests.of_pairs()
     pairs = sorted(itertools.combinations(range(len(positions)), 2), key=lambda pair: p_values[pair])
     picked: list[Regressor] = []
     of_treatments: list[Regressor] = []
     others: list[Regressor] = []
     for first, second in pairs:
-        regressor = (numbers[first], numbers[second])
+        regressor: Regressor = (numbers[first], numbers[second])
         if p_values[first, second] < min(defaults.SCREENING_LEVEL, defaults.FALSE_PICKS / len(pairs)):
             picked.append(regressor)
         elif positions[first] in family.hints.scored or positions[second] in family.hints.scored:
