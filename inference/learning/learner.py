@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,6 +19,9 @@ from causal_pp.inference.likelihood.block import Block, Layout
 from causal_pp.inference.likelihood.executor import Executor, KernelExecutor, make_executor
 from causal_pp.inference.likelihood.plan import Plan, plan_block, require_affordable
 from causal_pp.inference.likelihood.simd.lanes import LANES, aligned_copy, in_all_lanes
+
+_ROWS_THAT_TIGHTEN_THE_TOLERANCE = 1e5  # With more observations, the tolerance per parameter falls in proportion.
+_LEAST_RANDOM_WEIGHT = 1e-3  # Added to each weight of a random start, because EM is slow to leave a near zero.
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +38,20 @@ class Candidate:
     converged: bool
 
 
+class _Subsample(NamedTuple):
+    """The plan of a random part of a block's rows, and the (row,) weights that stand in for their counts."""
+
+    plan: Plan
+    weights: Array
+
+
+class _Batch(NamedTuple):
+    """One run of EM, whose first lanes are restarts. The other lanes only fill the vector."""
+
+    result: EMResult
+    restarts: int
+
+
 def prior_vector(layout: Layout, pseudo_counts_of: Callable[[str], Array]) -> Array:
     """Each parameter's pseudo-count, from each table's."""
     prior = np.zeros(layout.size)
@@ -47,11 +65,37 @@ def prior_vector(layout: Layout, pseudo_counts_of: Callable[[str], Array]) -> Ar
 
 def precision(layout: Layout, plan: Plan) -> Any:
     """Single precision where that is both worthwhile and exact enough, and else double."""
-    single = (
-        plan.work(layout.sizes) > defaults.CHEAP_WORK
-        and layout.block.rows.total <= defaults.MOST_ROWS_IN_SINGLE_PRECISION
+    is_worthwhile = plan.work(layout.sizes) > defaults.CHEAP_WORK
+    is_exact_enough = layout.block.rows.total <= defaults.MOST_ROWS_IN_SINGLE_PRECISION
+    return np.float32 if is_worthwhile and is_exact_enough else np.float64
+
+
+def _on_course_for(objective: Array, gain: Array, lanes: int) -> float:
+    """The best objective that any of the first `lanes` would soon reach, at its present pace."""
+    return float((objective + defaults.PATIENCE * gain)[:lanes].max())
+
+
+def _candidate(executor: Executor, batches: Sequence[_Batch]) -> Candidate:
+    """The best restarts of all batches, as many as there are lanes."""
+    layout = executor.layout
+    objective = np.concatenate([result.objective[:restarts] for result, restarts in batches])
+    parameters = np.concatenate([result.parameters[:, :restarts] for result, restarts in batches], axis=1)
+    in_reach = max(_on_course_for(result.objective, result.gain, restarts) for result, restarts in batches)
+
+    best = np.argsort(-objective, kind="stable")[:LANES]
+    parameters = layout.normalised(parameters[:, best])
+    point = aligned_copy(in_all_lanes(parameters), executor.dtype)
+    likelihood, gradient = executor(point)
+    return Candidate(
+        layout=layout,
+        parameters=parameters,
+        expected_counts=(point * gradient)[:, : len(best)],
+        objective=objective[best],
+        log_likelihood=float(likelihood[0]),
+        headroom=float(in_reach - objective.max()),
+        iterations=sum(batch.result.iterations for batch in batches),
+        converged=all(batch.result.converged for batch in batches),
     )
-    return np.float32 if single else np.float64
 
 
 class Learner:
@@ -65,27 +109,31 @@ class Learner:
         tick: Callable[[], Any] | None = None,
         ceiling: float = math.inf,
     ) -> None:
-        self.block, self.settings, self.rng, self.tick = block, settings, rng, tick
+        self.block = block
+        self.settings = settings
+        self.rng = rng
+        self.tick = tick  # Called at each look at convergence, for a progress bar.
         self.ceiling = ceiling  # No log-likelihood can pass it.
         self.has_large_counts = block.rows.total > defaults.LARGE_COUNT * len(block.rows)
-        self.usual = Layout(
-            block, {name: settings.fixed_sizes.get(name, defaults.USUAL_STATES) for name in block.hidden}
-        )
+        usual_sizes = {name: settings.fixed_sizes.get(name, defaults.USUAL_STATES) for name in block.hidden}
+        self.usual = Layout(block, usual_sizes)
         self.plan = plan_block(block, self.usual.sizes)
-        self._subsamples: list[tuple[Plan, Array]] | None = None
 
-    def subsamples(self) -> list[tuple[Plan, Array]]:
-        """Plans and weights for ever larger random parts of the data, on which EM can begin."""
-        if self._subsamples is None:
-            self._subsamples = []
-            weights, work = self.block.rows.weights, self.plan.work(self.usual.sizes)
-            luck, size = self.rng.random(len(weights)), len(weights) / defaults.SUBSAMPLE_STEP
-            while size >= defaults.FEWEST_SUBSAMPLED_ROWS and work > defaults.DEAR_WORK:
-                expected = weights * size / weights.sum()
-                rows = np.flatnonzero(luck < expected)
-                self._subsamples.insert(0, (plan_block(self.block, self.usual.sizes, rows), np.maximum(expected, 1)))
-                size, work = size / defaults.SUBSAMPLE_STEP, work // defaults.SUBSAMPLE_STEP
-        return self._subsamples
+    @cached_property
+    def subsamples(self) -> list[_Subsample]:
+        """Ever larger random parts of the data, on which EM can begin. A cheap block has none."""
+        counts = self.block.rows.weights
+        uniforms = self.rng.random(len(counts))  # One for each row, so that each part holds the smaller ones.
+        size = len(counts) / defaults.SUBSAMPLE_STEP
+        work = self.plan.work(self.usual.sizes)
+        subsamples = []
+        while size >= defaults.FEWEST_SUBSAMPLED_ROWS and work > defaults.DEAR_WORK:
+            expected = counts * size / counts.sum()
+            plan = plan_block(self.block, self.usual.sizes, np.flatnonzero(uniforms < expected))
+            subsamples.append(_Subsample(plan, np.maximum(expected, 1)))
+            size /= defaults.SUBSAMPLE_STEP
+            work //= defaults.SUBSAMPLE_STEP
+        return subsamples[::-1]
 
     def executor(self, layout: Layout, plan: Plan) -> Executor:
         """An executor for the block's plan, or for that of a subsample."""
@@ -94,7 +142,7 @@ class Learner:
     def tolerance(self, layout: Layout) -> float:
         """The gain over one window that counts as none: far below the statistical noise."""
         total = self.block.rows.total
-        per_parameter = defaults.TOLERANCE_PER_PARAMETER * min(1.0, 1e5 / total)
+        per_parameter = defaults.TOLERANCE_PER_PARAMETER * min(1.0, _ROWS_THAT_TIGHTEN_THE_TOLERANCE / total)
         if self.plan.work(layout.sizes) > defaults.DEAR_WORK:
             per_parameter *= defaults.LOOSER_WHERE_DEAR
         usual = max(defaults.TOLERANCE, per_parameter * layout.size, defaults.TOLERANCE_PER_ROW * total)
@@ -109,7 +157,7 @@ class Learner:
         settled: Callable[[Array, Array], Any],
         most: int | None = None,
     ) -> EMResult:
-        """EM over the tables that are not known, for at `most` so many iterations."""
+        """EM over the tables that are not known, for at `most` so many iterations. See `run_em`."""
         layout = executor.layout
         start = start.copy()
         for child, span in layout.spans.items():
@@ -122,19 +170,13 @@ class Learner:
             return bool(settled(objective, gain))
 
         free = layout.distributions(self.settings.learnt(layout.spans))
-        return run_em(
-            executor,
-            start,
-            prior,
-            free,
-            look,
-            min(most or math.inf, self.settings.max_iterations),
-            self.block.rows.total,
-        )
+        iterations = min(most or math.inf, self.settings.max_iterations)
+        return run_em(executor, start, prior, free, look, iterations, self.block.rows.total)
 
     def random_start(self, layout: Layout) -> Array:
-        """Tables drawn uniformly, one set for each lane."""
-        return layout.normalised(self.rng.standard_exponential((layout.size, LANES), dtype=np.float32) + 1e-3)
+        """Tables drawn uniformly, as (parameter, lane)."""
+        weights = self.rng.standard_exponential((layout.size, LANES), dtype=np.float32)
+        return layout.normalised(weights + _LEAST_RANDOM_WEIGHT)
 
     def _converge(
         self,
@@ -145,55 +187,49 @@ class Learner:
         most: int | None = None,
         needed: float = -math.inf,
     ) -> EMResult:
+        """EM until none of the first `lanes` is on course to beat the best of them, or to reach `needed`."""
         tolerance = self.tolerance(executor.layout)
         # Where counts are large, distance from the ceiling is misfit, and polishing a misfit is wasted.
-        is_dense = self.has_large_counts and math.isfinite(self.ceiling)
+        knows_its_misfit = self.has_large_counts and math.isfinite(self.ceiling)
 
         def settled(objective: Array, gain: Array) -> bool:
             best = objective[:lanes].max()
-            least = max(tolerance, defaults.TOLERANCE_PER_MISFIT * (self.ceiling - best)) if is_dense else tolerance
-            return (objective + defaults.PATIENCE * gain)[:lanes].max() < max(best + defaults.PATIENCE * least, needed)
+            least_gain = tolerance
+            if knows_its_misfit:
+                least_gain = max(tolerance, defaults.TOLERANCE_PER_MISFIT * (self.ceiling - best))
+            worth_reaching = max(best + defaults.PATIENCE * least_gain, needed)
+            return _on_course_for(objective, gain, lanes) < worth_reaching
 
         return self.run(executor, start, prior, settled, most)
+
+    def _warm_start(self, layout: Layout, prior: Array, lanes: int) -> Array:
+        """Random (parameter, lane) tables, improved by EM on each subsample in turn."""
+        point = self.random_start(layout)
+        for subsample in self.subsamples:
+            executor = self.executor(layout, subsample.plan)
+            executor.weigh(subsample.weights)
+            point = self._converge(executor, point, prior, lanes).parameters
+        return point
 
     def fit(
         self, layout: Layout, start: Array | None = None, most: int | None = None, needed: float = -math.inf
     ) -> Candidate:
-        """Run all restarts, from random tables or from a start for each lane.
+        """Run all restarts, from random tables or from a (parameter, lane) start.
 
         A run ends after at `most` so many iterations, or when it is not on course for a `needed` objective.
         """
         require_affordable(layout, self.plan, limits.USUAL_PASSES)
         executor = self.executor(layout, self.plan)
         prior = prior_vector(layout, lambda child: self.settings.priors[child].pseudo_counts)
-        restarts, runs = self.settings.restarts if start is None else min(self.settings.restarts, LANES), []
+        restarts = self.settings.restarts
+        if start is not None:
+            restarts = min(restarts, LANES)
+        batches = []
         for done in range(0, restarts, LANES):
-            point, lanes = self.random_start(layout) if start is None else start, min(LANES, restarts - done)
-            for plan, weights in self.subsamples() if start is None else ():
-                rough = self.executor(layout, plan)
-                rough.weigh(weights)
-                point = self._converge(rough, point, prior, lanes).parameters
-            runs.append((self._converge(executor, point, prior, lanes, most, needed), lanes))
-        objective = np.concatenate([run.objective[:lanes] for run, lanes in runs])
-        best = np.argsort(-objective, kind="stable")[:LANES]
-        parameters = layout.normalised(
-            np.concatenate([run.parameters[:, :lanes] for run, lanes in runs], axis=1)[:, best]
-        )
-        point = aligned_copy(in_all_lanes(parameters), executor.dtype)
-        likelihood, gradient = executor(point)
-        return Candidate(
-            layout,
-            parameters,
-            (point * gradient)[:, : len(best)],
-            objective[best],
-            float(likelihood[0]),
-            headroom=float(
-                max((run.objective + defaults.PATIENCE * run.gain)[:lanes].max() for run, lanes in runs)
-                - objective.max()
-            ),
-            iterations=sum(run.iterations for run, _ in runs),
-            converged=all(run.converged for run, _ in runs),
-        )
+            lanes = min(LANES, restarts - done)
+            point = self._warm_start(layout, prior, lanes) if start is None else start
+            batches.append(_Batch(self._converge(executor, point, prior, lanes, most, needed), lanes))
+        return _candidate(executor, batches)
 
     def exact_log_likelihood(self, layout: Layout, parameters: Array) -> float:
         """The log-likelihood at one (parameter,) point, in double precision and with zeros kept."""
@@ -204,7 +240,7 @@ class Learner:
         return float(logs @ self.block.rows.weights)
 
 
-def impossible_rows(known: Any) -> CausalError:
+def impossible_rows(known: Iterable[str]) -> CausalError:
     """The error for data that a known table rules out."""
     return CausalError(
         f"Some rows have probability zero under the known table of {listing(sorted(known))}. Check its zeros."

@@ -1,6 +1,7 @@
 """Choose the latents' cardinalities by BIC.
 
-A block's latents climb a ladder of cardinalities together, each rung starting from a split of the
+`em4ci` is the published search. `search_block`, the default, refines it: each block searches alone,
+and its latents climb a ladder of cardinalities together, each rung starting from a split of the
 last. Where fits are cheap, each latent then tries the rung below on its own.
 """
 
@@ -26,6 +27,15 @@ from causal_pp.inference.likelihood.simd.lanes import LANES, in_all_lanes
 
 PENALTIES = ("balanced", "latents", "tables")
 
+_EM4CI_STEP = 2  # The states that each round of EM4CI adds.
+_FIRST_GEOMETRIC_RUNG = 8  # Below it the ladder has EM4CI's steps.
+_CHEAP_RUNG = 10  # Times `defaults.CHEAP_WORK`. Up to there a rung is fitted in full, and not just probed.
+_MOST_LATENTS_TRIED_ALONE = 8  # Each costs one more fit.
+_INHERITING_LANES = LANES // 2  # So many of the best restarts pass their tables on to the next rung.
+_LEAST_INHERITED = 1e-4  # Added to each inherited probability, because EM never leaves a zero.
+_LEAST_JITTER = 0.3  # Each is then multiplied by this plus an exponential draw, which sets a split's halves apart.
+_SAME_PROBABILITY = 1e-9  # Restarts that differ by no more have found the same tables.
+
 
 @dataclass(frozen=True, eq=False)
 class BlockFit:
@@ -45,8 +55,10 @@ class BlockFit:
 def _used_parameters(candidate: Candidate, free: Sequence[str]) -> float:
     """The free table entries in use. One that expects less than a whole observation counts in part."""
     starts, lengths = candidate.layout.distributions(free).T
-    used = np.concatenate([[0], np.cumsum(candidate.expected_counts[:, 0].clip(max=1), dtype=np.float64)])
-    return float((used[starts + lengths] - used[starts]) @ (1 - 1 / lengths))
+    use = candidate.expected_counts[:, 0].clip(max=1)
+    use_before = np.concatenate([[0], np.cumsum(use, dtype=np.float64)])
+    use_by_distribution = use_before[starts + lengths] - use_before[starts]
+    return float(use_by_distribution @ (1 - 1 / lengths))  # Of k entries that add up to 1, k - 1 are free.
 
 
 def table_dimension(layout: Layout, settings: Settings) -> int:
@@ -78,32 +90,52 @@ def score(candidate: Candidate, settings: Settings) -> Rung:
     )
 
 
-def _resized(candidate: Candidate, layout: Layout, rng: np.random.Generator) -> Array:
-    """A start at other cardinalities: drop each latent's lightest states, or split its heaviest."""
-    old = candidate.layout
-    parents = np.arange(LANES) % min(candidate.parameters.shape[1], LANES // 2)
-    parameters, counts = candidate.parameters[:, parents], candidate.expected_counts[:, parents]
+def _source_states(old: Layout, new: Layout, counts: Array) -> dict[str, Array]:
+    """For each latent that changes its size, the old state behind each new one, as (new state, lane).
+
+    The old states are dealt out heaviest first, and then again. So a smaller latent drops its
+    lightest states, and a larger one splits its heaviest. `counts` has the axes (parameter, lane).
+    """
     sources = {}
-    for name, size in layout.hidden_sizes.items():
+    for name, size in new.hidden_sizes.items():
         if size != old.sizes[name]:
             mass = old.table(counts, name).reshape(-1, old.sizes[name], LANES).sum(0)
-            sources[name] = np.argsort(-mass, axis=0).take(np.arange(size), axis=0, mode="wrap")
+            heaviest_first = np.argsort(-mass, axis=0)
+            sources[name] = heaviest_first.take(np.arange(size), axis=0, mode="wrap")
+    return sources
+
+
+def _resized(candidate: Candidate, layout: Layout, rng: np.random.Generator) -> Array:
+    """A (parameter, lane) start at other cardinalities, from the tables of a candidate's best restarts."""
+    old = candidate.layout
+    restarts = np.arange(LANES) % min(candidate.parameters.shape[1], _INHERITING_LANES)
+    parameters = candidate.parameters[:, restarts]
+    sources = _source_states(old, layout, candidate.expected_counts[:, restarts])
     pieces = []
     for child in layout.spans:
-        table = old.table(parameters, child)
+        table = old.table(parameters, child)  # (context, unknown parents..., child, lane)
         for axis, name in enumerate(layout.block.free_axes(child), start=1):
             if name in sources:
-                shape = [-1 if place == axis else 1 for place in range(table.ndim - 1)]
+                shape = [1] * (table.ndim - 1)
+                shape[axis] = -1
                 table = np.take_along_axis(table, sources[name].reshape(*shape, LANES), axis)
-        if child in sources:
-            table = table / (sources[child][:, None] == sources[child]).sum(1)
+        if child in sources:  # The copies of a state share its probability.
+            copies = (sources[child][:, None] == sources[child]).sum(1)
+            table = table / copies
         pieces.append(table.reshape(-1, LANES))
-    start = np.concatenate(pieces)
-    return layout.normalised((start + 1e-4) * (0.3 + rng.standard_exponential(start.shape, dtype=np.float32)))
+    start = np.concatenate(pieces) + _LEAST_INHERITED
+    jitter = _LEAST_JITTER + rng.standard_exponential(start.shape, dtype=np.float32)
+    return layout.normalised(start * jitter)
 
 
 def _next_rung(size: int) -> int:
-    return size + 2 if size < 8 else size * 3 // 2 if size & (size - 1) == 0 else size * 4 // 3
+    """The next cardinality of the ladder 2, 4, 6, 8, 12, 16, 24, 32, ..."""
+    if size < _FIRST_GEOMETRIC_RUNG:
+        return size + _EM4CI_STEP
+    is_power_of_two = size.bit_count() == 1
+    if is_power_of_two:
+        return size * 3 // 2
+    return size * 4 // 3
 
 
 def searched_latents(block: Block, settings: Settings) -> dict[str, int | None]:
@@ -112,113 +144,175 @@ def searched_latents(block: Block, settings: Settings) -> dict[str, int | None]:
     for child, parents in block.parents.items():
         for parent in children.keys() & parents:
             children[parent].append(child)
-    # A latent that is just one variable's own noise adds nothing to that variable's table.
-    idle = {name for name, below in children.items() if len(below) + bool(block.parents[name]) < 2}
-    return {name: settings.fixed_sizes.get(name, 1 if name in idle else None) for name in block.hidden}
+    sizes: dict[str, int | None] = {}
+    for name in block.hidden:
+        ties = len(children[name])
+        if block.parents[name]:
+            ties += 1
+        if name in settings.fixed_sizes:
+            sizes[name] = settings.fixed_sizes[name]
+        elif ties < 2:  # It is just one variable's own noise, and adds nothing to that variable's table.
+            sizes[name] = 1
+        else:
+            sizes[name] = None
+    return sizes
 
 
-class _Search:
+def _layout_at(block: Block, settings: Settings, size: int) -> Layout:
+    """The layout in which every searched latent has this many states."""
+    sizes = {name: settled or size for name, settled in searched_latents(block, settings).items()}
+    return Layout(block, sizes)
+
+
+class _Ladder:
+    """The default search on one block. `best` is the candidate with the lowest score so far."""
+
     def __init__(self, learner: Learner) -> None:
-        self.learner, self.settings = learner, learner.settings
-        self.settled = searched_latents(learner.block, self.settings)
-        self.open = [name for name, size in self.settled.items() if size is None]
-        self.trace: list[Rung] = []
-        self.best = learner.fit(self.layout(self.settings.min_states))
-        self.best_trial = self.note(self.best)
-
-    def layout(self, size: int) -> Layout:
-        return Layout(self.learner.block, {name: fixed or size for name, fixed in self.settled.items()})
-
-    def note(self, candidate: Candidate) -> Rung:
-        self.trace.append(score(candidate, self.settings))
-        return self.trace[-1]
+        self.learner = learner
+        self.block = learner.block
+        self.settings = learner.settings
+        self.searched = [name for name, size in searched_latents(self.block, self.settings).items() if size is None]
+        self.best = learner.fit(_layout_at(self.block, self.settings, self.settings.min_states))
+        self.best_rung = score(self.best, self.settings)
+        self.trace = [self.best_rung]
 
     def is_cheap(self, layout: Layout) -> bool:
-        return self.learner.plan.work(layout.sizes) <= 10 * defaults.CHEAP_WORK
+        return self.learner.plan.work(layout.sizes) <= _CHEAP_RUNG * defaults.CHEAP_WORK
+
+    def could_win(self, layout: Layout) -> bool:
+        """Whether even a perfect fit would pay for the larger cardinalities."""
+        extra_penalty = _size_penalty(layout, self.settings) - _size_penalty(self.best.layout, self.settings)
+        return 2 * (self.learner.ceiling - self.best_rung.log_likelihood) >= extra_penalty
+
+    def probe(self, layout: Layout, start: Array) -> Candidate:
+        """Fit a dear rung briefly, and go on only if it is on course to pay a share of its extra penalty."""
+        candidate = self.learner.fit(layout, start, defaults.PROBE_ITERATIONS)
+        rung = score(candidate, self.settings)
+        price = defaults.PROBE_SHARE * (rung.penalty - self.best_rung.penalty) / 2
+        shortfall = self.best_rung.log_likelihood + price - rung.log_likelihood
+        # On large counts the split's own noise costs more than a short probe can win back.
+        forgiven = candidate.headroom if self.learner.has_large_counts else 0.0
+        if not rung.converged and shortfall < forgiven:
+            needed = candidate.objective[0] + shortfall
+            return self.learner.fit(layout, in_all_lanes(candidate.parameters), needed=needed)
+        return candidate
 
     def attempt(self, layout: Layout) -> bool:
-        """Fit other cardinalities from the best fit so far, and keep them if BIC falls."""
+        """Fit other cardinalities from the best fit so far. Returns whether BIC fell, and so they are kept."""
         require_affordable(layout, self.learner.plan, limits.USUAL_PASSES)
         start = _resized(self.best, layout, self.learner.rng)
         if self.is_cheap(layout):
-            start[:, LANES // 2 :] = self.learner.random_start(layout)[:, LANES // 2 :]
+            start[:, _INHERITING_LANES:] = self.learner.random_start(layout)[:, _INHERITING_LANES:]
             candidate = self.learner.fit(layout, start)
         else:
-            candidate = self.learner.fit(layout, start, defaults.PROBE_ITERATIONS)
-            trial = score(candidate, self.settings)
-            price = defaults.PROBE_SHARE * (trial.penalty - self.best_trial.penalty) / 2
-            shortfall = self.best_trial.log_likelihood + price - trial.log_likelihood
-            # On large counts the split's own noise costs more than a short trial can win back.
-            if not trial.converged and shortfall < candidate.headroom * self.learner.has_large_counts:
-                needed = candidate.objective[0] + shortfall
-                candidate = self.learner.fit(layout, in_all_lanes(candidate.parameters), needed=needed)
-        trial = self.note(candidate)
-        if is_better := trial.score < self.best_trial.score:
-            self.best, self.best_trial = candidate, trial
+            candidate = self.probe(layout, start)
+        rung = score(candidate, self.settings)
+        self.trace.append(rung)
+        is_better = rung.score < self.best_rung.score
+        if is_better:
+            self.best = candidate
+            self.best_rung = rung
         return is_better
 
-    def run(self) -> bool:
+    def lower_each_latent(self, size: int) -> None:
+        """Let each latent in turn try a smaller cardinality, where that costs little."""
+        if 1 < len(self.searched) <= _MOST_LATENTS_TRIED_ALONE and self.is_cheap(self.best.layout):
+            for name in self.searched:
+                self.attempt(Layout(self.block, self.best.layout.hidden_sizes | {name: size}))
+
+    def climb(self) -> bool:
         """Search. Returns whether BIC ended it, and not a limit."""
         below = size = self.settings.min_states
-        while self.open:
-            layout = self.layout(min(_next_rung(size), self.settings.max_states))
-            extra = _size_penalty(layout, self.settings) - _size_penalty(self.best.layout, self.settings)
-            if 2 * (self.learner.ceiling - self.best_trial.log_likelihood) < extra:
+        while self.searched:
+            above = min(_next_rung(size), self.settings.max_states)
+            layout = _layout_at(self.block, self.settings, above)
+            if not self.could_win(layout):
                 break
             if size >= self.settings.max_states:
-                return size == self.settings.min_states
+                return size == self.settings.min_states  # A range of one cardinality cuts nothing short.
             try:
                 if not self.attempt(layout):
                     break
             except TooLargeError:
                 return False
-            below, size = size, layout.hidden_sizes[self.open[0]]
-        if below < size and 1 < len(self.open) <= 8 and self.is_cheap(self.best.layout):
-            for name in self.open:
-                self.attempt(Layout(self.learner.block, self.best.layout.hidden_sizes | {name: below}))
+            below, size = size, above
+        if below < size:
+            self.lower_each_latent(below)
         return True
 
 
-def _result(learner: Learner, best: Candidate, trace: Sequence[Rung], complete: bool = True) -> BlockFit:
-    """The block's fit from its best candidate, whose near-best restarts become the members."""
-    settings, layout = learner.settings, best.layout
+def _member_restarts(best: Candidate, settings: Settings) -> Array:
+    """The numbers of the restarts to average: those that fit about as well as the first, unless all are alike."""
+    if not settings.average:
+        return np.array([0])
+    near_best = np.flatnonzero(best.objective[0] - best.objective <= defaults.MEMBER_GAP)
+    if np.ptp(best.parameters[:, near_best], axis=1).max() <= _SAME_PROBABILITY:
+        return near_best[:1]
+    return near_best
+
+
+def _modes(best: Candidate) -> Array:
+    """The (parameter, restart) values of the restarts that resampled data could prefer."""
+    noise = math.sqrt(2 * _used_parameters(best, list(best.layout.spans)))
     gaps = best.objective[0] - best.objective
-    reach = 2 * defaults.MEMBER_GAP + math.sqrt(2 * _used_parameters(best, list(layout.spans)))
-    chosen = np.flatnonzero(gaps <= defaults.MEMBER_GAP) if settings.average else np.zeros(1, dtype=np.int64)
-    if np.ptp(best.parameters[:, chosen], axis=1).max() <= 1e-9:
-        chosen = chosen[:1]
+    return best.parameters[:, gaps <= 2 * defaults.MEMBER_GAP + noise]
+
+
+def _block_fit(learner: Learner, best: Candidate, trace: Sequence[Rung], complete: bool = True) -> BlockFit:
+    """The block's fit from its best candidate, whose near-best restarts become the members."""
+    settings = learner.settings
+    layout = best.layout
+    chosen = _member_restarts(best, settings)
     reference = reference_vector(layout, settings, for_draws=False)[:, None]
     members = tilted(layout, best.parameters[:, chosen], best.expected_counts[:, chosen], reference, settings)
     rung = replace(score(best, settings), log_likelihood=learner.exact_log_likelihood(layout, members[:, 0]))
-    return BlockFit(members, best.parameters[:, gaps <= reach], rung, tuple(trace), complete)
+    return BlockFit(members, _modes(best), rung, tuple(trace), complete)
 
 
 def search_block(
     block: Block, settings: Settings, seed: Any, ceiling: float, tick: Callable[[], Any] | None = None
 ) -> BlockFit:
     """Fit one block, with its own cardinalities. No fit's log-likelihood can pass `ceiling`."""
-    search = _Search(Learner(block, settings, np.random.default_rng(seed), tick, ceiling))
-    complete = search.run()
-    return _result(search.learner, search.best, search.trace, complete)
+    learner = Learner(block, settings, np.random.default_rng(seed), tick, ceiling)
+    ladder = _Ladder(learner)
+    complete = ladder.climb()
+    return _block_fit(learner, ladder.best, ladder.trace, complete)
 
 
 def em4ci(
     blocks: Sequence[Block], settings: Settings, seeds: Sequence[Any], tick: Callable[[], Any] | None = None
 ) -> list[BlockFit]:
-    """EM4CI's search: one cardinality for all latents, two more each time, until the total BIC rises."""
-    learners = [Learner(b, settings, np.random.default_rng(seed), tick) for b, seed in zip(blocks, seeds, strict=True)]
+    """EM4CI (Raichev, Tian, Ihler and Dechter): one cardinality for all latents, raised until BIC stops falling.
+
+    The steps are those of Algorithm 3 in Dechter and Ihler's ESSAI 2024 lecture. This function has
+    the search. Step 2, the test of identifiability, is `judge`. Steps 10 and 11, which truncate the
+    network and evaluate the query, are `answer_query`, so one fit serves many queries.
+
+    We differ in two ways. The likelihood is a product over blocks, so each block keeps its own best
+    restart. And a tie in BIC keeps the smaller cardinality.
+    """
+    learners = []
+    for block, seed in zip(blocks, seeds, strict=True):
+        learners.append(Learner(block, settings, np.random.default_rng(seed), tick))
+    has_a_choice = any(None in searched_latents(block, settings).values() for block in blocks)
     traces: list[list[Rung]] = [[] for _ in blocks]
+
+    # Step 1.
     best: list[Candidate] = []
-    lowest = math.inf
-    for size in range(settings.min_states, settings.max_states + 1, 2):
-        layouts = [Layout(b, {v: fixed or size for v, fixed in searched_latents(b, settings).items()}) for b in blocks]
-        candidates = [learner.fit(layout) for learner, layout in zip(learners, layouts, strict=True)]
+    best_bic = math.inf
+    # Step 3: for each cardinality k, up to the bound.
+    for size in range(settings.min_states, settings.max_states + 1, _EM4CI_STEP):
+        # Step 4: EM from several random starts, the best of which comes first in its candidate.
+        candidates = [learner.fit(_layout_at(learner.block, settings, size)) for learner in learners]
+        # Step 5: the BIC of the whole network.
         for trace, candidate in zip(traces, candidates, strict=True):
             trace.append(score(candidate, settings))
-        total = sum(trace[-1].score for trace in traces)
-        if total >= lowest:
+        bic = sum(trace[-1].score for trace in traces)
+        # Steps 6 to 8: keep the new network if its BIC is lower, and else stop.
+        if bic >= best_bic:
             break
-        best, lowest = candidates, total
-        if not any(None in searched_latents(block, settings).values() for block in blocks):
+        best = candidates
+        best_bic = bic
+        if not has_a_choice:
             break
-    return [_result(*parts) for parts in zip(learners, best, traces, strict=True)]
+    return [_block_fit(*parts) for parts in zip(learners, best, traces, strict=True)]

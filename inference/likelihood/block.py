@@ -10,6 +10,7 @@ import math
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import networkx as nx
 import numpy as np
@@ -38,6 +39,13 @@ def tied_families(parents: Parents, unknown: Collection[str]) -> list[dict[str, 
     return list(groups.values())
 
 
+class SeenContexts(NamedTuple):
+    """The values of a family's shown parents that occur in some row."""
+
+    flat_indices: Array  # (seen context,): each one's place among all the parents' values.
+    of_rows: Array  # (row,): each row's place among the seen contexts.
+
+
 @dataclass(frozen=True, eq=False)
 class Block:
     """Some families, in topological order, and rows of their columns.
@@ -51,7 +59,8 @@ class Block:
     @classmethod
     def gather(cls, parents: Parents, counts: Counts) -> Block:
         """The block of these families, on the distinct rows of their columns."""
-        return cls(parents, counts.distinct([name for name in variables_of(parents) if name in counts.columns]))
+        shown = [name for name in variables_of(parents) if name in counts.columns]
+        return cls(parents, counts.distinct(shown))
 
     @cached_property
     def hidden(self) -> tuple[str, ...]:
@@ -78,12 +87,13 @@ class Block:
         return (*(name for name in self.parents[child] if name in self.unknown), child)
 
     @cached_property
-    def seen_contexts(self) -> dict[str, tuple[Array, Array]]:
-        """For each family, the flat indices of the contexts that occur, and each row's among them."""
-        return {
-            child: np.unique(flat_index(self.rows.coded(self.context(child)), len(self.rows)), return_inverse=True)
-            for child in self.parents
-        }
+    def seen_contexts(self) -> dict[str, SeenContexts]:
+        """For each family, the contexts that occur."""
+        seen = {}
+        for child in self.parents:
+            contexts = flat_index(self.rows.coded(self.context(child)), len(self.rows))
+            seen[child] = SeenContexts(*np.unique(contexts, return_inverse=True))
+        return seen
 
 
 class Layout:
@@ -101,50 +111,57 @@ class Layout:
         self.spans: dict[str, slice] = {}
         self.size = 0
         for child in block.parents:
-            contexts = len(block.seen_contexts[child][0])
+            contexts = len(block.seen_contexts[child].flat_indices)
             shape = (contexts, *(self.sizes[name] for name in block.free_axes(child)))
             self.shapes[child] = shape
             self.spans[child] = slice(self.size, self.size + math.prod(shape))
             self.size = self.spans[child].stop
 
     def table(self, parameters: Array, child: str) -> Array:
-        """A view of one table, with any lane axis last."""
+        """A view of one stored table, from parameters with the axes (parameter,) or (parameter, lane)."""
         return parameters[self.spans[child]].reshape(*self.shapes[child], *parameters.shape[1:])
 
     def full_shape(self, child: str) -> tuple[int, ...]:
         """The shape (parents..., child) of the whole table."""
         return tuple(self.sizes[name] for name in (*self.block.parents[child], child))
 
-    def _stored_order(self, child: str) -> list[int]:
+    def _stored_axes(self, child: str) -> list[int]:
+        """The axes of a whole (lane, parents..., child) table, as (shown parents..., unknown parents..., child)."""
         family = (*self.block.parents[child], child)
-        return [family.index(name) for name in self.block.context(child) + self.block.free_axes(child)]
+        stored = self.block.context(child) + self.block.free_axes(child)
+        return [1 + family.index(name) for name in stored]
 
     def compress(self, child: str, table: Array) -> Array:
         """The stored part of a (lane, parents..., child) table, as (parameter, lane)."""
-        stored = table.transpose(*(1 + axis for axis in self._stored_order(child)), 0)
-        contexts = stored.reshape(-1, math.prod(self.shapes[child][1:]), len(table))
-        return contexts[self.block.seen_contexts[child][0]].reshape(-1, len(table))
+        lanes = len(table)
+        cells_per_context = math.prod(self.shapes[child][1:])
+        reordered = table.transpose(*self._stored_axes(child), 0)
+        by_context = reordered.reshape(-1, cells_per_context, lanes)
+        return by_context[self.block.seen_contexts[child].flat_indices].reshape(-1, lanes)
 
     def expand(self, child: str, parameters: Array, unseen: Array) -> Array:
-        """The whole (lane, parents..., child) table. `unseen` fills the contexts without rows."""
-        order, lanes = self._stored_order(child), parameters.shape[1]
+        """The whole (lane, parents..., child) table, from (parameter, lane). `unseen` fills contexts without rows."""
+        lanes = parameters.shape[1]
+        axes = [0, *self._stored_axes(child)]
         filled = np.broadcast_to(unseen, (lanes, *self.full_shape(child)))
-        stored = np.array(filled.transpose(0, *(1 + axis for axis in order)), order="C")
-        contexts = stored.reshape(lanes, -1, *self.shapes[child][1:])
-        contexts[:, self.block.seen_contexts[child][0]] = np.moveaxis(self.table(parameters, child), -1, 0)
-        return np.ascontiguousarray(stored.transpose(0, *(1 + np.argsort(order))))
+        reordered = np.array(filled.transpose(axes), order="C")
+        by_context = reordered.reshape(lanes, -1, *self.shapes[child][1:])  # A view, so this writes to both.
+        seen = self.block.seen_contexts[child].flat_indices
+        by_context[:, seen] = np.moveaxis(self.table(parameters, child), -1, 0)
+        return np.ascontiguousarray(reordered.transpose(np.argsort(axes)))
 
     def distributions(self, children: Collection[str]) -> Array:
-        """The (start, length) of every conditional distribution in these tables."""
+        """The (start, length) of every conditional distribution in these tables, one in each row."""
         pieces = [np.empty((0, 2), dtype=np.int64)]
         for child in children:
-            span, length = self.spans[child], self.sizes[child]
+            span = self.spans[child]
+            length = self.sizes[child]
             starts = np.arange(span.start, span.stop, length)
             pieces.append(np.stack([starts, np.full_like(starts, length)], axis=1))
         return np.concatenate(pieces)
 
     def normalised(self, values: Array) -> Array:
-        """Scale every conditional distribution to sum to 1, in double precision."""
+        """Scale every conditional distribution of (parameter, lane) values to sum to 1, in double precision."""
         starts, lengths = self.distributions(self.shapes).T
         totals = np.add.reduceat(values, starts, axis=0, dtype=np.float64)
         return values / np.repeat(totals, lengths, axis=0)
