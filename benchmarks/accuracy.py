@@ -10,7 +10,7 @@ from joblib import parallel_config
 
 import causal_pp as cp
 from benchmarks.logistic import standardise
-from causal_pp.checks.calibration import run_studies
+from causal_pp.checks.simulated_studies import run_studies
 from tests.generators.families import FAMILIES
 
 FIT_VARIANTS = {"default": {}, "EM4CI": dict(cp.EM4CI), "SVI": {"method": "svi"}}

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from causal_pp.api.plug_in import plug_in as plug_in
     from causal_pp.checks.calibration import Calibration as Calibration
     from causal_pp.checks.comparison import Comparison as Comparison
-    from causal_pp.checks.cross_check import CrossCheck as CrossCheck
+    from causal_pp.checks.cross_check_result import CrossCheck as CrossCheck
     from causal_pp.checks.diagram_check import DiagramCheck as DiagramCheck
     from causal_pp.estimators.bounds.result import Bounds as Bounds
     from causal_pp.estimators.finite_id import FiniteID as FiniteID
@@ -57,7 +57,7 @@ _MODULES = {
     "api.plug_in": ["plug_in"],
     "checks.calibration": ["Calibration"],
     "checks.comparison": ["Comparison"],
-    "checks.cross_check": ["CrossCheck"],
+    "checks.cross_check_result": ["CrossCheck"],
     "checks.diagram_check": ["DiagramCheck"],
     "estimators.bounds.result": ["Bounds"],
     "estimators.finite_id": ["FiniteID"],

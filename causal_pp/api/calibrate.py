@@ -19,7 +19,9 @@ from causal_pp.api.finite_id import finite_id
 from causal_pp.api.fit import fit
 from causal_pp.api.model import CausalModel
 from causal_pp.api.plug_in import plug_in
-from causal_pp.checks.calibration import Calibration, Estimate, Estimator, run_studies
+from causal_pp.checks.calibration import Calibration
+from causal_pp.checks.measures import Estimate
+from causal_pp.checks.simulated_studies import Estimator, run_studies
 from causal_pp.data.labels import Domain, Label, with_own_labels
 from causal_pp.data.reading import DataOptions
 from causal_pp.identification.actions import Hold, LeaveFree

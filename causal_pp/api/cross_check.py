@@ -5,7 +5,8 @@ from __future__ import annotations
 from typing import Any, Unpack
 
 from causal_pp.api.model import CausalModel
-from causal_pp.checks.cross_check import CrossCheck, check_answer
+from causal_pp.checks.cross_check import check_answer
+from causal_pp.checks.cross_check_result import CrossCheck
 from causal_pp.data.reading import DataOptions, read_for_domains
 from causal_pp.identification.query import Query
 from causal_pp.inference.errors import CausalError

@@ -1,213 +1,24 @@
-"""Run estimators on simulated studies whose true answer is known, and measure how they do.
-
-The measures and their Monte Carlo errors are the usual ones of a simulation study. `run_studies`
-needs only a simulator and the true values, so the truth need not be a model of this package.
-"""
+"""`Calibration`: how estimators did on simulated studies, as a table, a chart and plain values."""
 
 from __future__ import annotations
 
 import math
-import time
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
-import joblib
 import numpy as np
 import pandas as pd
 
-from causal_pp import defaults, limits
-from causal_pp.answers.answer import Result, json_number, number
-from causal_pp.fitting.progress import is_parallel, progress_bar
+from causal_pp import limits
+from causal_pp.answers.answer import json_number, number
+from causal_pp.checks.measures import Runs, mean_or_nan
 from causal_pp.inference.counts import Array
-from causal_pp.inference.errors import CausalError
 from causal_pp.text.charts import BLUE, PALE, Rows, make_chart
 from causal_pp.text.display import Displayed, Part, Section, TextTable
 from causal_pp.text.pictures import Picture
-
-Simulator = Callable[[np.random.Generator], pd.DataFrame]
-Estimator = Callable[[pd.DataFrame, int], Any]  # From rows and a seed to an answer, or to (value, lower, upper).
-
-MEASURES = (
-    "bias",
-    "bias_mc_error",
-    "standard_error",
-    "error",
-    "error_mc_error",
-    "coverage",
-    "coverage_mc_error",
-    "width",
-    "median_width",
-    "unsupported",
-    "not_finite",
-    "refused",
-)
-
-
-class Estimate(NamedTuple):
-    """One estimator's answer in one study. Arrays have the axis (cell,), and None is what it does not give."""
-
-    value: Array | None
-    lower: Array | None
-    upper: Array | None
-    unsupported: Array
-
-
-class Attempt(NamedTuple):
-    """An estimate, or the reason why it was refused, and the time that either took."""
-
-    outcome: Estimate | str
-    seconds: float
-
-
-def _as_cells(name: str, given: Any, cells: int) -> Array | None:
-    if given is None:
-        return None
-    try:
-        values = np.asarray(given, dtype=np.float64).ravel()
-    except (TypeError, ValueError):
-        raise CausalError(f"The estimator {name!r} must return numbers, and it gave {given!r}.") from None
-    if len(values) != cells:
-        raise CausalError(f"The estimator {name!r} gave {len(values)} numbers for a query with {cells} cells.")
-    return np.where(np.abs(values) > defaults.AS_GOOD_AS_INFINITE, np.copysign(np.inf, values), values)
-
-
-def _as_estimate(name: str, returned: Any, cells: int) -> Estimate:
-    if isinstance(returned, Result):
-        ends = (returned.lower, returned.upper)
-        if returned.level is None and hasattr(returned, "value"):  # Bounds are a range at any level.
-            ends = (None, None)
-        returned = Estimate(getattr(returned, "value", None), *ends, returned.unsupported)
-    elif not isinstance(returned, Estimate):
-        if not isinstance(returned, tuple | list) or len(returned) != 3:
-            raise CausalError(
-                f"The estimator {name!r} must return (value, lower, upper) or an Answer, and it gave {returned!r}. "
-                "Without an interval, return (value, None, None)."
-            )
-        returned = Estimate(returned[0], returned[1], returned[2], np.zeros(cells, dtype=bool))
-    value, lower, upper = (_as_cells(name, part, cells) for part in returned[:3])
-    if lower is not None and upper is not None and np.any(lower > upper):
-        raise CausalError(f"The estimator {name!r} gave a lower end above its upper end. Return (value, lower, upper).")
-    return Estimate(value, lower, upper, np.ravel(returned.unsupported))
-
-
-def _one_study(
-    simulate: Simulator, estimators: Mapping[str, Estimator], cells: int, seed: int, repeat: int
-) -> dict[str, Attempt]:
-    """Every estimator on one table. Its random numbers depend only on `seed` and `repeat`."""
-    rng = np.random.default_rng([seed, repeat])
-    rows = simulate(rng)
-    estimators_seed = int(rng.integers(2**62))
-    attempts = {}
-    for name, estimator in estimators.items():
-        own_rows = rows.copy()  # A user's function may change them.
-        start = time.perf_counter()
-        try:
-            returned = estimator(own_rows, estimators_seed)
-        except CausalError as refusal:
-            attempts[name] = Attempt(str(refusal), time.perf_counter() - start)
-        else:
-            attempts[name] = Attempt(_as_estimate(name, returned, cells), time.perf_counter() - start)
-    return attempts
-
-
-def _mean(values: Array) -> float:
-    return float(values.mean()) if values.size else math.nan
-
-
-def _spread(values: Array) -> float:
-    return float(values.std(ddof=1)) if values.size > 1 else math.nan
-
-
-def _mc_error(values: Array) -> float:
-    """The Monte Carlo error of a mean over independent studies."""
-    return _spread(values) / math.sqrt(max(values.size, 1))
-
-
-def _stacked(parts: Sequence[Array | None], cells: int) -> Array | None:
-    """A (study, cell) array, or None if no study gave one."""
-    if all(part is None for part in parts):
-        return None
-    return np.array([np.full(cells, np.nan) if part is None else part for part in parts])
-
-
-@dataclass(frozen=True, eq=False)
-class Runs:
-    """One estimator's answers. Arrays have the axes (answered study, cell), and None is what it never gives.
-
-    `refusals` has the message from each other study, and `seconds` is the mean time of a study.
-    """
-
-    value: Array | None
-    lower: Array | None
-    upper: Array | None
-    unsupported: Array
-    refusals: tuple[str, ...]
-    seconds: float
-
-    @classmethod
-    def gather(cls, attempts: Sequence[Attempt], cells: int) -> Runs:
-        """Stack an estimator's attempts."""
-        estimates = [attempt.outcome for attempt in attempts if isinstance(attempt.outcome, Estimate)]
-        return cls(
-            value=_stacked([estimate.value for estimate in estimates], cells),
-            lower=_stacked([estimate.lower for estimate in estimates], cells),
-            upper=_stacked([estimate.upper for estimate in estimates], cells),
-            unsupported=np.array([estimate.unsupported for estimate in estimates], dtype=bool).reshape(-1, cells),
-            refusals=tuple(attempt.outcome for attempt in attempts if isinstance(attempt.outcome, str)),
-            seconds=float(np.mean([attempt.seconds for attempt in attempts])),
-        )
-
-    def measure(self, truth: Array, cells: Sequence[int]) -> dict[str, float]:
-        """The `MEASURES` over some cells of the (cell,) truth. One that cannot be had is NaN."""
-        found = dict.fromkeys(MEASURES, math.nan)
-        found["refused"] = len(self.refusals) / (len(self.refusals) + len(self.unsupported))
-        if not len(cells):
-            return found
-        found["unsupported"] = _mean(self.unsupported[:, cells])
-        if self.value is not None:
-            found |= _measure_errors(self.value[:, cells] - truth[cells])
-        if self.lower is not None and self.upper is not None:
-            found |= _measure_intervals(self.lower[:, cells], self.upper[:, cells], truth[cells])
-        return found
-
-
-def _measure_errors(errors: Array) -> dict[str, float]:
-    """Bias, standard error and RMSE, from the finite entries of a (study, cell) array of value - truth."""
-    is_finite = np.isfinite(errors)
-    by_cell = [column[np.isfinite(column)] for column in errors.T]
-    biases = np.array([_mean(column) for column in by_cell])
-    spreads = np.array([_spread(column) for column in by_cell])
-    error = math.sqrt(np.mean([_mean(column**2) for column in by_cell]))
-    # The cells of one study err together, so the Monte Carlo error counts studies, and not cells.
-    squared_errors = np.array([_mean(row[np.isfinite(row)] ** 2) for row in errors[is_finite.any(axis=1)]])
-    return {
-        # The signed biases of a distribution's cells always add up to zero.
-        "bias": float(biases[0]) if len(biases) == 1 else _mean(np.abs(biases)),
-        "bias_mc_error": float(np.mean([_mc_error(column) for column in by_cell])),
-        "standard_error": math.sqrt(_mean(spreads**2)),
-        "error": error,
-        "error_mc_error": _mc_error(squared_errors) / (2 * error) if error else 0.0,  # By the delta method.
-        "not_finite": _mean(~is_finite),
-    }
-
-
-def _measure_intervals(lower: Array, upper: Array, truth: Array) -> dict[str, float]:
-    """Coverage and width, from (study, cell) ends. An interval with a NaN end covers nothing, and has no width."""
-    slack = defaults.COVERAGE_ROUNDING * np.abs(truth)
-    covers = (lower <= truth + slack) & (truth - slack <= upper)
-    is_defined = ~np.isnan(lower) & ~np.isnan(upper)
-    with np.errstate(invalid="ignore"):
-        widths = (upper - lower)[is_defined]
-    widths[np.isnan(widths)] = math.inf  # Both ends are infinite.
-    return {
-        "coverage": _mean(covers),
-        "coverage_mc_error": _mc_error(covers.mean(axis=1)),
-        "width": _mean(widths),
-        "median_width": float(np.median(widths)) if widths.size else math.nan,
-    }
 
 
 def _figure(value: float, mc_error: float = math.nan, show: Callable[[float], str] = number) -> str:
@@ -417,47 +228,6 @@ def _span(runs: Runs, cell: int, truth: float) -> _Span:
 
     bias = math.nan
     if runs.value is not None:
-        bias = _mean(runs.value[np.isfinite(runs.value[:, cell]), cell]) - truth
+        bias = mean_or_nan(runs.value[np.isfinite(runs.value[:, cell]), cell]) - truth
     middle = quantile(runs.value, 0.025), quantile(runs.value, 0.975)
     return _Span(bias, *middle, quantile(runs.lower, 0.5), quantile(runs.upper, 0.5))
-
-
-def run_studies(
-    simulate: Simulator,
-    truth: Any,
-    estimators: Mapping[str, Estimator],
-    repeats: int,
-    seed: int = 0,
-    level: float | None = 0.95,
-    progress: bool | None = None,
-) -> Calibration:
-    """Simulate studies, and run every estimator on each. `joblib.parallel_config` says where they run.
-
-    Parameters
-    ----------
-    simulate
-        Draws one study's table with the generator that it is given.
-    truth
-        The true value, or an array of them in the order of the estimators' cells.
-    estimators
-        By name. One that raises a `CausalError` has refused that study. Any other error ends the run.
-    repeats, seed
-        How many studies, and the seed of them all. A longer run begins with the studies of a shorter one.
-    level
-        The level that the estimators' intervals claim.
-    progress
-        Whether a long run shows a bar. By default it does on a terminal and in a notebook.
-    """
-    truth = np.array(truth, dtype=np.float64).ravel()
-    jobs = [(simulate, estimators, len(truth), seed, repeat) for repeat in range(repeats)]
-    if is_parallel():
-        studies = joblib.Parallel()(joblib.delayed(_one_study)(*job) for job in jobs)
-    else:
-        studies = []
-        with progress_bar("Calibrating", repeats, "study", progress) as (done, _):
-            for job in jobs:
-                studies.append(_one_study(*job))
-                if done:
-                    done()
-    runs = {name: Runs.gather([study[name] for study in studies], len(truth)) for name in estimators}
-    return Calibration(f"{repeats:,} simulated studies", truth, runs, repeats, level)

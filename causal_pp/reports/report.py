@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any, Generic, Protocol, TypeVar
 
 from causal_pp.answers.answer import Answer
-from causal_pp.checks.cross_check import CrossCheck
+from causal_pp.checks.cross_check_result import CrossCheck
 from causal_pp.checks.diagram_check import DiagramCheck
 from causal_pp.estimators.bounds.result import Bounds
 from causal_pp.identification.estimand import Estimand, NotIdentifiableError

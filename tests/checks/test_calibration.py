@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import causal_pp as cp
-from causal_pp.checks.calibration import run_studies
+from causal_pp.checks.simulated_studies import run_studies
 
 RISK = "P(Y=1 | do(X=1))"
 TRUE_RISK = 0.6 * 0.3 + 0.4 * 0.8
