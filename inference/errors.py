@@ -22,13 +22,17 @@ def listing(items: Iterable[object], most: int = 8) -> str:
     return ", ".join(words)
 
 
+def near_matches(unknown: object, known: Iterable[object]) -> list[object]:
+    """The known names for which this one may be a slip, whatever their letter case. The nearest is first."""
+    folded = {str(choice).casefold(): choice for choice in known}
+    return [folded[spelling] for spelling in difflib.get_close_matches(str(unknown).casefold(), folded)]
+
+
 def suggestion(unknown: object, known: Iterable[object]) -> str:
     """A sentence that offers the nearest match, or else lists the choices."""
     choices = list(known)
-    folded = {str(choice).casefold(): choice for choice in choices}
-    near = difflib.get_close_matches(str(unknown).casefold(), folded, n=1)
-    if near:
-        return f"Did you mean {folded[near[0]]!r}?"
+    if near := near_matches(unknown, choices):
+        return f"Did you mean {near[0]!r}?"
     return f"The choices are {listing(map(repr, choices), 12)}." if choices else "There are none."
 
 

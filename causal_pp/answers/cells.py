@@ -21,19 +21,28 @@ from causal_pp.inference.errors import TooLargeError
 
 def fixed_states(worlds: Worlds, domains: Domains) -> dict[Atom, int]:
     """The state of every fixed symbol in some worlds."""
-    return {s: domains[s.variable].state(s.tag) for s in worlds.stated if s.kind == FIXED}
+    fixed = (symbol for symbol in worlds.stated if symbol.kind == FIXED)
+    return {symbol: domains[symbol.variable].state(symbol.tag) for symbol in fixed}
 
 
 def equality_factors(
     pairs: Iterable[tuple[Symbol, Symbol]], fixed: Mapping[Atom, int], domains: Domains
 ) -> list[dense.Factor]:
     """Indicators that pairs of symbols are equal."""
-    return [dense.restricted(pair, np.eye(len(domains[pair[0].variable]))[None], fixed) for pair in pairs]
+    factors = []
+    for first, second in pairs:
+        is_equal = np.eye(len(domains[first.variable]))[None]  # (lane, first, second)
+        factors.append(dense.restricted((first, second), is_equal, fixed))
+    return factors
 
 
 @dataclass(frozen=True, eq=False)
 class Grid:
-    """The table of one term of a query. Its arrays have the axes (lane, *symbols)."""
+    """The table of one term of a query. Its arrays have the axes (lane, *symbols).
+
+    The whole query's answer may have other axes. In `E[Y | do(X)] - E[Y]`, the first term has the
+    symbols X and Y, the second has only Y, and the answer has only the axis X.
+    """
 
     query: Query
     term: Probability
@@ -81,15 +90,16 @@ class Grid:
 
     def spread(self, values: Array, symbols: Sequence[Symbol]) -> Array:
         """(lane, *symbols) values, repeated over the axes of the whole query's answer."""
-        placed = dense.aligned(dense.Factor(tuple(s.tag for s in symbols), values), list(self.query.axes))
+        axis_names = tuple(symbol.tag for symbol in symbols)
+        placed = dense.aligned(dense.Factor(axis_names, values), list(self.query.axes))
         return np.broadcast_to(placed, (len(values), *self.answer_shape))
 
     def to_answer(self, probabilities: Array) -> Array:
         """The term's probabilities as (lane, *the answer's axes), averaged if it is a mean."""
-        symbols = self.symbols
-        if self.term.mean:
-            outcome = self.outcomes[0]
-            full = np.broadcast_to(probabilities, (len(probabilities), *self.sizes.values()))
-            probabilities = np.moveaxis(full, 1 + symbols.index(outcome), -1) @ self.domains[outcome.variable].numbers()
-            symbols = tuple(symbol for symbol in symbols if symbol != outcome)
-        return self.spread(probabilities, symbols)
+        if not self.term.mean:
+            return self.spread(probabilities, self.symbols)
+        (outcome,) = self.outcomes
+        full = np.broadcast_to(probabilities, (len(probabilities), *self.sizes.values()))
+        outcome_last = np.moveaxis(full, 1 + self.symbols.index(outcome), -1)
+        means = outcome_last @ self.domains[outcome.variable].numbers()
+        return self.spread(means, [symbol for symbol in self.symbols if symbol != outcome])

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, TypedDict, Unpack
 
@@ -18,7 +17,7 @@ from causal_pp.data.stray_rows import refuse_stray_rows, refuse_total_count
 from causal_pp.data.study import Study
 from causal_pp.data.weights import USUAL_COUNT_NAMES, is_grid, read_weights
 from causal_pp.inference.counts import Counts
-from causal_pp.inference.errors import CausalError, require_choice, suggestion
+from causal_pp.inference.errors import CausalError, near_matches, require_choice, suggestion
 
 
 class DataOptions(TypedDict, total=False):
@@ -150,16 +149,11 @@ def _check_entries(option: str, entries: Any, variables: Collection[str], allow_
     others = [name for name in map(str, entries) if name not in variables]
     without_entry = [variable for variable in variables if variable not in entries]
     for name in others:
-        if not allow_others or len(others) == len(entries) or _is_near_miss(name, without_entry):
+        if not allow_others or len(others) == len(entries) or near_matches(name, without_entry):
             raise CausalError(
                 f"{option}= names {name!r}, which is not an observed variable of the diagram. "
                 f"{suggestion(name, without_entry)}"
             )
-
-
-def _is_near_miss(name: str, variables: Iterable[str]) -> bool:
-    spellings = [variable.casefold() for variable in variables]
-    return bool(difflib.get_close_matches(name.casefold(), spellings, n=1))
 
 
 def _declared_domains(options: DataOptions) -> dict[str, Domain]:

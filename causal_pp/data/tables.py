@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,15 +14,23 @@ from causal_pp.inference.counts import Array
 from causal_pp.inference.errors import CausalError, listing
 
 
-def _entries(name: str, table: Any, depth: int) -> list[tuple[tuple[Any, ...], Any]]:
-    """Flatten {parents' labels: {label: probability}}, whose keys may be tuples or nested."""
+class _Entry(NamedTuple):
+    """One number of a table that is given as a dict, with the labels of (parents..., variable)."""
+
+    labels: tuple[Any, ...]
+    value: Any
+
+
+def _entries(name: str, table: Any, depth: int) -> list[_Entry]:
+    """Flatten {parents' labels: {label: probability}}, whose keys may be tuples or nested, to `depth` labels each."""
     if not isinstance(table, Mapping):
-        return [((), table)]
+        return [_Entry((), table)]
     entries = []
     for key, inner in table.items():
         labels = key if isinstance(key, tuple) else (key,)
-        entries += [((*labels, *rest), value) for rest, value in _entries(name, inner, depth - len(labels))]
-    if any(len(labels) != depth for labels, _ in entries):
+        for entry in _entries(name, inner, depth - len(labels)):
+            entries.append(_Entry(labels + entry.labels, entry.value))
+    if any(len(entry.labels) != depth for entry in entries):
         raise CausalError(f"The table of {name!r} must map its parents' labels to {{label: probability}}.")
     return entries
 
@@ -32,7 +40,8 @@ def labels_in(name: str, table: Any, parents: Sequence[str]) -> list[Any]:
     if isinstance(table, pd.DataFrame):
         return list(table.columns)
     if isinstance(table, Mapping):
-        return list(dict.fromkeys(labels[-1] for labels, _ in _entries(name, table, len(parents) + 1)))
+        entries = _entries(name, table, len(parents) + 1)
+        return list(dict.fromkeys(entry.labels[-1] for entry in entries))
     return list(range(_numbers(name, table).shape[-1]))
 
 
@@ -43,6 +52,44 @@ def _numbers(name: str, values: Any) -> Array:
         raise CausalError(f"The table of {name!r} must be a rectangular array of numbers, or a dict.") from None
 
 
+def _frame_as_dict(frame: pd.DataFrame, parents: Sequence[str]) -> Mapping[Any, Any]:
+    """A frame with a row for each value of the parents. Levels that bear their names may be in any order."""
+    if not parents:
+        return frame.iloc[0].to_dict()
+    if len(parents) > 1 and set(frame.index.names) == set(parents):
+        frame = frame.reorder_levels(list(parents))
+    return frame.to_dict("index")
+
+
+def _dict_as_array(name: str, table: Any, family: Sequence[str], domains: Domains, left_out: float) -> Array:
+    entries = _entries(name, table, len(family))
+    axes = []
+    for place, variable in enumerate(family):
+        if variable in domains:
+            axes.append(domains[variable])
+        else:  # A hidden variable has the labels that the table gives it.
+            axes.append(Domain.declared(variable, {entry.labels[place] for entry in entries}))
+    array = np.zeros([len(domain) for domain in axes])
+    is_named = np.zeros(array.shape[:-1], dtype=bool)
+    for entry in entries:
+        cell = tuple(map(Domain.state, axes, entry.labels))
+        array[cell] = _numbers(name, entry.value)[0]
+        is_named[cell[:-1]] = True
+    array[~is_named] = left_out
+    return array
+
+
+def _has_axes(array: Array, family: Sequence[str], domains: Domains) -> bool:
+    if array.ndim != len(family):
+        return False
+    lengths = zip(family, array.shape, strict=True)
+    return all(len(domains[variable]) == length for variable, length in lengths if variable in domains)
+
+
+def _axis_text(variable: str, domains: Domains) -> str:
+    return f"{variable}: {len(domains[variable])}" if variable in domains else variable
+
+
 def as_array(name: str, table: Any, parents: Sequence[str], domains: Domains, left_out: float = 0.0) -> Array:
     """A table with the axes (parents..., variable). Hidden axes without a domain may have any length.
 
@@ -50,31 +97,12 @@ def as_array(name: str, table: Any, parents: Sequence[str], domains: Domains, le
     """
     family = (*parents, name)
     if isinstance(table, pd.DataFrame):
-        named = set(table.index.names) == set(parents) and len(parents) > 1
-        table = (
-            (table.reorder_levels(list(parents)) if named else table).to_dict("index")
-            if parents
-            else table.iloc[0].to_dict()
-        )
+        table = _frame_as_dict(table, parents)
     if isinstance(table, Mapping):
-        entries = _entries(name, table, len(family))
-        own = [
-            domains[v] if v in domains else Domain.declared(v, {labels[place] for labels, _ in entries})
-            for place, v in enumerate(family)
-        ]
-        array = np.zeros([len(domain) for domain in own])
-        is_named = np.zeros(array.shape[:-1], dtype=bool)
-        for labels, value in entries:
-            cell = tuple(map(Domain.state, own, labels))
-            array[cell] = _numbers(name, value)[0]
-            is_named[cell[:-1]] = True
-        array[~is_named] = left_out
-        return array
+        return _dict_as_array(name, table, family, domains, left_out)
     array = _numbers(name, table)
-    if array.ndim != len(family) or any(
-        v in domains and len(domains[v]) != n for v, n in zip(family, array.shape, strict=False)
-    ):
-        wanted = ", ".join(f"{v}: {len(domains[v])}" if v in domains else v for v in family)
+    if not _has_axes(array, family, domains):
+        wanted = ", ".join(_axis_text(variable, domains) for variable in family)
         raise CausalError(f"The table of {name!r} has the shape {array.shape}. Its axes must be ({wanted}).")
     return array
 
@@ -82,16 +110,21 @@ def as_array(name: str, table: Any, parents: Sequence[str], domains: Domains, le
 def as_distribution(name: str, array: Array) -> Array:
     """Check that the last axis holds probabilities, and take rounding out of them."""
     totals = array.sum(-1, keepdims=True)
-    if not np.all(array >= 0) or not np.all(np.abs(totals - 1) <= limits.TABLE_ROUNDING):
-        found = listing(np.unique(totals[~(np.abs(totals - 1) <= limits.TABLE_ROUNDING)].round(4)), 3)
-        raise CausalError(
-            f"The table of {name!r} must hold probabilities that add up to 1 for each value of its parents"
-            + (f", and some add up to {found}." if found else ", and some are negative.")
-        )
+    adds_up = np.abs(totals - 1) <= limits.TABLE_ROUNDING  # False for NaN.
+    rule = f"The table of {name!r} must hold probabilities that add up to 1 for each value of its parents"
+    if not adds_up.all():
+        wrong_totals = np.unique(totals[~adds_up].round(4))
+        raise CausalError(f"{rule}, and some add up to {listing(wrong_totals, 3)}.")
+    if np.any(array < 0):
+        raise CausalError(f"{rule}, and some are negative.")
     return array / totals
 
 
 def as_frame(array: Array, parents: Sequence[pd.Index], labels: pd.Index) -> pd.DataFrame:
     """A (parents..., variable) table as a frame, with a row for each value of the parents."""
-    index = pd.MultiIndex.from_product(parents) if len(parents) > 1 else parents[0] if parents else None
+    index = None
+    if len(parents) == 1:
+        index = parents[0]
+    elif parents:
+        index = pd.MultiIndex.from_product(parents)
     return pd.DataFrame(array.reshape(-1, len(labels)), index=index, columns=labels)
