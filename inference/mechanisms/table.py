@@ -56,6 +56,11 @@ def _default_prior(family: Family) -> Array:
     return prior
 
 
+def _prior_in_the_value(family: Family) -> Array:
+    """The part of those pseudo-counts that moves the estimate. Draws take them all."""
+    return _default_prior(family) * (defaults.WEIGHT_IN_THE_VALUE * faded_pseudo_row(family.rows))[:, None]
+
+
 def default_table_prior(centre: Array, unseen: Array, shown: Family, shape: tuple[int, ...]) -> TablePrior:
     """The kernel's default, in which thin observed contexts lean on a (shown parents..., variable) `centre`."""
     rows, caution = np.zeros((*shown.shape[:-1], 1)), np.zeros(shown.shape)
@@ -125,7 +130,7 @@ class Table(Mechanism):
 
     def fit(self, family: Family) -> Fit:
         kind, concentration = Kind.TABLE, _default_prior(family)
-        prior = concentration * (defaults.WEIGHT_IN_THE_VALUE * faded_pseudo_row(family.rows))[:, None]
+        prior = _prior_in_the_value(family)
         if self.prior is not None:
             prior = at_contexts(self.prior, family)
             if self.prior.any():
@@ -137,7 +142,14 @@ class Table(Mechanism):
 
     def table_prior(self, shown: Family, shape: tuple[int, ...]) -> TablePrior:
         if self.prior is None:
-            return default_table_prior(shown.frequencies, _where_nothing_is_seen(shown), shown, shape)
+            usual = default_table_prior(shown.frequencies, _where_nothing_is_seen(shown), shown, shape)
+            seen = shown.rows > 0
+            if len(shape) > len(shown.shape) or not seen.any():
+                return usual
+            # Without a latent parent, a context with rows is estimated as if no cell were blank.
+            reference = np.array(usual.reference)
+            reference[tuple(codes[seen] for codes in shown.columns)] = _prior_in_the_value(shown)[seen]
+            return replace(usual, reference=reference)
         if self.prior.any():
             return TablePrior.stated(Kind.WITH_PRIOR, self.prior)
         return TablePrior(Kind.TABLE, self.prior, np.array(defaults.JEFFREYS), np.array(defaults.PRIOR_PER_CELL))
