@@ -48,7 +48,6 @@ class Enumeration:
         for child, parents in block.parents.items():
             *coded, own = [(completions.columns[name], sizes[name]) for name in (*parents, child)]
             self.families[child], self.cells[child] = Family.count(coded, own, np.ones(len(completions)), hints[child])
-        self._adders = {child: adder(cells, self.families[child].counts.size) for child, cells in self.cells.items()}
 
     @cached_property
     def information(self) -> float:
@@ -57,7 +56,8 @@ class Enumeration:
 
     def expected_counts(self, child: str, masses: Array) -> Array:
         """A family's (context, state, lane) counts, from the (completion, lane) observations."""
-        return self._adders[child](masses).reshape(*self.families[child].counts.shape, -1)
+        counts = self.families[child].counts
+        return adder(self.cells[child], counts.size)(masses).reshape(*counts.shape, -1)
 
     def masses(self, log_shares: Array, weights: Array) -> Array:
         """Spread (row, lane) weights over the completions."""
