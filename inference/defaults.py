@@ -52,7 +52,7 @@ ALWAYS_DENSE_CONTEXTS = 2048  # A larger table is stored whole only if most of i
 # Prior standard deviations of coefficients, in log-odds. Empirical Bayes moves each, and counts it as one coefficient.
 MAIN_EFFECT_SCALE = 2.5  # The usual weakly informative scale.
 BESIDE_A_TREND_SCALE = 0.5  # Of each state's own effect, where a parent has a trend.
-SCORE_SCALE = 1.0  # Of a propensity score. 1 is an outcome that depends on the confounders as the treatment does.
+SCORE_SCALE = MAIN_EFFECT_SCALE  # Of a propensity score. Holding it back would leave confounding in.
 SCORE_CURVE_SCALE = 0.5  # Of each piece of a curve in it.
 CURVE_PIECES = 8  # Between quantiles of the score.
 SCORE_INTERACTION_SCALE = 0.3  # Of its product with its treatment.
@@ -77,7 +77,8 @@ DRAW_TOLERANCE_PER_COEFFICIENT = 2e-3  # Far below the half unit by which a draw
 LEAST_CONCENTRATION = 0.25  # The grid of κ begins here.
 MOST_PSEUDO_EVENTS = 300  # It ends where a context's prior holds this many rows outside its commonest state.
 CONCENTRATIONS = 16  # The points of that grid.
-EVIDENCE_FOR_CELLS = 1.0  # The log-likelihood that smaller κ must gain, where cell effects need evidence.
+EVIDENCE_FOR_CELLS = 1.0  # The data speak against a κ whose log-likelihood is this far below the best.
+ROWS_TO_SPARE_ONE = 4  # In the mean context. Losing one of four widens an interval by 15%.
 LEAST_CELL_EFFECT = 0.02  # A wide family drops a cell effect whose rows weigh less than this against the regression.
 
 NOISY_OR_HITS = 0.01  # They only keep each rate above 0.

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
 from causal_pp.inference import defaults
 from causal_pp.inference.counts import Array
-from causal_pp.inference.mechanisms.cell_effects import choose_concentration
+from causal_pp.inference.mechanisms.cell_effects import usual_concentration
 from causal_pp.inference.mechanisms.family import Family
 from causal_pp.inference.mechanisms.mechanism import Fit, Kind, Mechanism, TablePrior
 from causal_pp.inference.mechanisms.regression import fit_regression
@@ -74,8 +73,7 @@ class Automatic(Mechanism):
     def _usual(self, family: Family) -> Fit:
         if not needs_a_regression(family):
             return Table().fit(family)
-        concentration_of = partial(choose_concentration, needs_evidence=not family.is_whole)
-        return fit_regression(family, self.interactions, concentration_of)
+        return fit_regression(family, self.interactions, usual_concentration(family))
 
     def fit(self, family: Family) -> Fit:
         if self.prior is None:

@@ -3,16 +3,22 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 
 from causal_pp.inference import defaults, limits, tuning
 from causal_pp.inference.counts import Array, Coded, group
 from causal_pp.inference.errors import TooLargeError, require_choice
-from causal_pp.inference.mechanisms.cell_effects import choose_concentration, context_weights, faded_strengths
+from causal_pp.inference.mechanisms.cell_effects import (
+    ChooseConcentration,
+    context_weights,
+    faded_strengths,
+    smallest_concentration,
+    usual_concentration,
+)
 from causal_pp.inference.mechanisms.cpd import Cpd, positions_in
 from causal_pp.inference.mechanisms.family import Family
 from causal_pp.inference.mechanisms.features import Design
@@ -20,8 +26,6 @@ from causal_pp.inference.mechanisms.logistic import Logistic, logits_of, softmax
 from causal_pp.inference.mechanisms.mechanism import Fit, Kind, Mechanism, redrawn_table
 from causal_pp.inference.mechanisms.selection import Selection, main_effects, with_interactions
 from causal_pp.inference.mechanisms.table import normalised, uniform_pseudo_counts
-
-ChooseConcentration = Callable[[Array, Array], float]  # From (context, state) counts and probabilities to κ.
 
 
 @dataclass(frozen=True, eq=False)
@@ -211,10 +215,13 @@ class RegressionFit(Fit):
 def propensity(family: Family) -> Cpd:
     """A parent's distribution given its causes.
 
-    It has cell effects only on evidence, or it would echo each row. They never fade, since a score
-    corrects for confounding only if it is shrunk alike in all contexts.
+    Cell effects in it make the outcome compare treated and untreated rows of the same context, which
+    removes confounding of any form at the cost of one row in each context. So they are large where
+    contexts can spare a row, and as usual elsewhere. They never fade, since a score corrects
+    for confounding only if it is shrunk alike in all contexts.
     """
-    concentration_of = partial(choose_concentration, needs_evidence=True)
+    can_spare_a_row = family.rows.sum() >= defaults.ROWS_TO_SPARE_ONE * np.count_nonzero(family.rows)
+    concentration_of = smallest_concentration if can_spare_a_row else usual_concentration(family)
     return fit_regression(family, True, concentration_of, fades=False).cpd()
 
 
