@@ -90,13 +90,13 @@ class Worlds:
 
     def numerator(self) -> CounterfactualGraph:
         """The outcomes and the conditions together."""
-        return self.network(self.conditions + self.outcomes)
+        return self.graph_of(self.conditions + self.outcomes)
 
     def denominator(self) -> CounterfactualGraph:
         """The conditions alone."""
-        return self.network(self.conditions)
+        return self.graph_of(self.conditions)
 
-    def network(self, statements: Sequence[Pair]) -> CounterfactualGraph:
+    def graph_of(self, statements: Sequence[Pair]) -> CounterfactualGraph:
         """The counterfactual graph of some of the statements."""
         needed = ancestral_nodes(self.nodes, [value for value, _ in statements])
         merged = make_cg(needed, statements)

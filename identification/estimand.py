@@ -36,25 +36,30 @@ class NotIdentifiableError(CausalError):
 class Factorisation:
     """A counterfactual graph, with the components into which ID* splits it."""
 
-    network: CounterfactualGraph
+    graph: CounterfactualGraph
     components: list[Component]
 
     @classmethod
-    def of(cls, graph: Graph, network: CounterfactualGraph) -> Factorisation:
+    def of(cls, diagram_graph: Graph, graph: CounterfactualGraph) -> Factorisation:
         """Run ID*. By its line 5, an impossible event has probability 0, whatever its parts are."""
-        if network.impossible:
-            return cls(network, [])
-        return cls(network, id_star(graph, network))
+        if graph.impossible:
+            return cls(graph, [])
+        return cls(graph, id_star(diagram_graph, graph))
+
+    @property
+    def network(self) -> CounterfactualGraph:
+        """Another name for `graph`."""
+        return self.graph
 
     @property
     def summed(self) -> list[Symbol]:
         """The values that the query leaves unstated."""
-        return [node.value for node in self.network.nodes if node.value.kind == SUMMED]
+        return [node.value for node in self.graph.nodes if node.value.kind == SUMMED]
 
     @cached_property
     def expression(self) -> Product:
         """The sum of products in ID*'s line 6: the event's probability, less its equalities."""
-        if self.network.impossible:
+        if self.graph.impossible:
             return Product()
         product = multiply(component.expression for component in self.components)
         return sum_out(self.summed, product)
@@ -111,8 +116,7 @@ class Derivation:
 
     def written(self, style: Style) -> str:
         """The formula in one notation."""
-        network = self.numerator.network
-        if network.impossible:
+        if self.numerator.graph.impossible:
             return "0"
         if self.expression.size > limits.PRINTED_ATOMS:
             return f"a formula that mentions variables over {limits.PRINTED_ATOMS:,} times"
@@ -123,7 +127,7 @@ class Derivation:
         arbitrary = self.diagram.graph.ordered(map(variable_of, unstated))
         printer = Printer(style, [*stated, *arbitrary])
 
-        factors = [printer.indicator(pair) for pair in network.equalities]
+        factors = [printer.indicator(pair) for pair in self.numerator.graph.equalities]
         factors.append(printer.product(self.expression))
         text = style.times.join(factors)
         if self.term.mean:

@@ -187,7 +187,7 @@ class Component:
         return substitute(self.factor.expression, self.binding)
 
 
-def id_star(graph: Graph, network: CounterfactualGraph) -> list[Component]:
+def id_star(graph: Graph, counterfactual: CounterfactualGraph) -> list[Component]:
     """ID* from line 6 on: split a counterfactual graph by district, and run Identify on each.
 
     Lines 2 to 5 are done by then: `make_cg` drops the statements that must be true, and one that
@@ -199,7 +199,7 @@ def id_star(graph: Graph, network: CounterfactualGraph) -> list[Component]:
     """
     copies = defaultdict(list)
     summed = {}
-    for node in network.nodes:
+    for node in counterfactual.nodes:
         copies[node.variable].append(node)
         if node.value.kind == SUMMED:
             summed[node.variable] = node.value

@@ -47,10 +47,10 @@ class Premises:
 
     def uncoupled(self, worlds: Worlds) -> str | None:
         """A variable whose table does not say how its values in two worlds go together."""
-        for network in (worlds.numerator(), worlds.denominator()):
-            if network.impossible:
+        for counterfactual in (worlds.numerator(), worlds.denominator()):
+            if counterfactual.impossible:
                 continue
-            for name, copies in network.copies():
+            for name, copies in counterfactual.copies():
                 if len(copies) > 1 and not self.is_function(name):
                     return name
         return None

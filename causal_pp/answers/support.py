@@ -111,12 +111,12 @@ def _named(gaps: Sequence[Gap], domains: Domains, copies: Mapping[str, str]) -> 
 def own_outcomes(derivation: Derivation) -> list[Symbol]:
     """The outcomes' symbols that stand for nothing else, so that they can range over all states."""
     worlds = derivation.worlds
-    if derivation.numerator.network.impossible:
+    if derivation.numerator.graph.impossible:
         return []
     stated = [target for _, target in worlds.outcomes + worlds.conditions]
     others = {parent for node in worlds.nodes for parent in node.parents}
-    others.update(symbol for pair in derivation.numerator.network.equalities for symbol in pair)
-    drawn = {node.value for node in derivation.numerator.network.nodes} - others
+    others.update(symbol for pair in derivation.numerator.graph.equalities for symbol in pair)
+    drawn = {node.value for node in derivation.numerator.graph.nodes} - others
     return [target for _, target in worlds.outcomes if stated.count(target) == 1 and target in drawn]
 
 

@@ -105,7 +105,7 @@ class _Checker:
         """Those that the query's terms draw."""
         used: set[str] = set()
         for derivation in self.derivations:
-            used.update(node.variable for node in derivation.numerator.network.nodes)
+            used.update(node.variable for node in derivation.numerator.graph.nodes)
         return used
 
     def at(self, where: Array) -> str:

@@ -1,6 +1,6 @@
 """The cross-check's other routes to one term: Pyro's samples, and FiniteID's evaluator and sampler.
 
-An identifiable term's network has each variable once, so all of them work on its nodes. A free
+An identifiable term's counterfactual graph has each variable once, so all of them work on its nodes. A free
 treatment is drawn uniformly, as in a randomised trial.
 """
 
@@ -82,16 +82,16 @@ class Simulation:
         self.seed = seed
 
         worlds = derivation.worlds
-        network = derivation.numerator.network
+        graph = derivation.numerator.graph
         outcomes = own_outcomes(derivation)
         self.ranging = outcomes if len(outcomes) == len(worlds.outcomes) else []
-        if network.equalities or not network.nodes or (worlds.conditions and not self.ranging):
+        if graph.equalities or not graph.nodes or (worlds.conditions and not self.ranging):
             raise OutOfReach("the query's own statements settle part of it")
         self.fixed = fixed_states(worlds, grid.domains)
         self.held = {symbol: state for symbol, state in self.fixed.items() if symbol not in self.ranging}
         self.axes = list(dict.fromkeys([*grid.symbols, *self.ranging]))
         self.shape = [len(grid.domains[symbol.variable]) for symbol in self.axes]
-        affordable = defaults.CROSS_CHECK_VALUES // len(network.nodes)
+        affordable = defaults.CROSS_CHECK_VALUES // len(graph.nodes)
         self.length = int(np.clip(affordable, defaults.FEWEST_CROSS_CHECK_SAMPLES, defaults.MOST_CROSS_CHECK_SAMPLES))
 
     def _total_over(self, table: Array, symbols: Sequence[Symbol]) -> Array:
@@ -188,7 +188,7 @@ class Simulation:
             bindings |= dict.fromkeys(component.factor.members, component.binding)
         tables = finite_id(self.derivation.diagram.graph, districts, self.rows, {})
         nodes = []
-        for node in self.derivation.numerator.network.nodes:
+        for node in self.derivation.numerator.graph.nodes:
             binding = bindings[node.variable]
             nodes.append(WorldNode(node.value, tuple(binding[name] for name in tables.parents[node.variable])))
         return _Trial(nodes, tables.cpds, tables.weights)

@@ -87,7 +87,7 @@ class _PlannedTerm:
         total = densify(self.total, values[self.total], symbols)
         uniform = 1 / math.prod(len(domains[symbol.variable]) for symbol in self.grid.outcomes)
         result = np.where(total > 0, numerator / np.where(total > 0, total, 1), uniform).clip(0, 1)
-        for factor in equality_factors(self.derivation.numerator.network.equalities, self.fixed, domains):
+        for factor in equality_factors(self.derivation.numerator.graph.equalities, self.fixed, domains):
             result = result * dense.aligned(factor, symbols)
         return self.grid.to_answer(result)
 

@@ -79,14 +79,14 @@ def _manski(term: Probability, study: StudyRanges, domains: Domains, scores: Arr
         axes.append(axis)
         if target.kind == FIXED:
             stated[axis] = fixed[target]
-    network = worlds.network(freed)
+    counterfactual = worlds.graph_of(freed)
 
-    components = Factorisation.of(study.graph, network).components
+    components = Factorisation.of(study.graph, counterfactual).components
     has_conflict = any(component.conflict for component in components)
-    if has_conflict or not study.shows([node.variable for node in network.nodes]):
+    if has_conflict or not study.shows([node.variable for node in counterfactual.nodes]):
         return Range.constant(0.0, 1.0)
     factors = [at_values(_least(component, study), component.binding, fixed) for component in components]
-    factors += equality_factors(network.equalities, fixed, domains)
+    factors += equality_factors(counterfactual.equalities, fixed, domains)
     least = dense.contract(factors, axes)  # (lane, conditions..., outcomes...)
     unassigned = (1 - _lane_totals(least)).clip(0)
 

@@ -68,7 +68,7 @@ def _joined(
 ) -> _LinearFraction | None:
     """A difference or a ratio of two terms as one fraction, or None if their denominators do not allow it."""
     first, second = fractions
-    first_conditions, second_conditions = (derivation.denominator.network for derivation in derivations)
+    first_conditions, second_conditions = (derivation.denominator.graph for derivation in derivations)
     both_linear = first.denominator is None and second.denominator is None
     if not both_linear and first_conditions != second_conditions:
         return None

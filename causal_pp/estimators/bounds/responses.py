@@ -119,10 +119,10 @@ class Responses:
         What is identified is substituted, at one `side` of its range. With `scores`, each state of the
         outcome counts by its score.
         """
-        if part.network.impossible:
+        if part.graph.impossible:
             return np.zeros((1, self.stratum_count * self.joint_type_count))
         fixed = fixed_states(derivation.worlds, self.domains)
-        factors = equality_factors(part.network.equalities, fixed, self.domains)
+        factors = equality_factors(part.graph.equalities, fixed, self.domains)
         stratum_values: dict[str, Symbol] = {}
         for component in part.components:
             if component.identified:
@@ -207,7 +207,7 @@ def _stratifications(
 def choose_responses(
     graph: Graph, domains: Domains, parts: Sequence[Factorisation], monotone: Monotone
 ) -> Choice | None:
-    """The tightest affordable unknowns for these networks, or None if none are affordable."""
+    """The tightest affordable unknowns for these counterfactual graphs, or None if none are affordable."""
     unidentified = [unidentified_components(part) for part in parts]
     needed: set[str] = set()
     for components in unidentified:
@@ -224,5 +224,5 @@ def choose_responses(
 
 
 def unidentified_components(part: Factorisation) -> list[Component]:
-    """The districts of a network that the observed distribution does not determine."""
+    """The districts of a counterfactual graph that the observed distribution does not determine."""
     return [component for component in part.components if not component.identified]
