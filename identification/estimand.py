@@ -47,11 +47,6 @@ class Factorisation:
         return cls(graph, id_star(diagram_graph, graph))
 
     @property
-    def network(self) -> CounterfactualGraph:
-        """Another name for `graph`."""
-        return self.graph
-
-    @property
     def summed(self) -> list[Symbol]:
         """The values that the query leaves unstated."""
         return [node.value for node in self.graph.nodes if node.value.kind == SUMMED]

@@ -25,8 +25,13 @@ PATIENCE = 6  # A restart is dropped if its present pace would not catch up with
 MEMBER_GAP = 5.0  # Restarts this close to the best, in log posterior, explain the data as well.
 PROBE_ITERATIONS = 3 * WINDOW  # A dear rung of the ladder is first probed for this long.
 PROBE_SHARE = 0.25  # It goes on only if it is on course for this share of its extra penalty.
+CHEAP_RUNG = 10  # Times CHEAP_WORK. Up to there a rung is fitted in full, and not just probed.
+MOST_LATENTS_TRIED_ALONE = 8  # Each costs one more fit.
+FIRST_GEOMETRIC_RUNG = 8  # Below it the ladder has EM4CI's steps.
+LEAST_JITTER = 0.3  # A split state's inherited entries are multiplied by this plus an exponential draw.
+ROWS_THAT_TIGHTEN_THE_TOLERANCE = 1e5  # With more observations, the tolerance per parameter falls in proportion.
 
-OVERDISPERSION = 1.2
+OVERDISPERSION = 1.2  # On the variance of the kernel's draws, to allow for the prior's bias.
 LOOSER_FOR_DRAWS = 2  # A draw's own noise is far larger than what EM leaves undone.
 
 FEWEST_ROWS_TO_TEST = 20  # In strata where both variables vary. With fewer, passing a test would mean nothing.
@@ -78,7 +83,7 @@ LEAST_CONCENTRATION = 0.25  # The grid of κ begins here.
 MOST_PSEUDO_EVENTS = 300  # It ends where a context's prior holds this many rows outside its commonest state.
 CONCENTRATIONS = 16  # The points of that grid.
 EVIDENCE_FOR_CELLS = 1.0  # The data speak against a κ whose log-likelihood is this far below the best.
-ROWS_TO_SPARE_ONE = 4  # In the mean context. Losing one of four widens an interval by 15%.
+ROWS_TO_SPARE_ONE = 2  # In the mean context. With fewer, most rows are alone, and a cell effect only echoes them.
 LEAST_CELL_EFFECT = 0.02  # A wide family drops a cell effect whose rows weigh less than this against the regression.
 
 NOISY_OR_HITS = 0.01  # They only keep each rate above 0.

@@ -117,7 +117,7 @@ class _SupportOfTerm:
         Where a treatment shares a member's hidden causes, the formula pairs each natural value of the
         treatment with each value that the intervention gives to a mediator between the two.
         """
-        graph, nodes = self.model.diagram.graph, self.derivation.numerator.network.nodes
+        graph, nodes = self.model.diagram.graph, self.derivation.numerator.graph.nodes
         drawn = {node.value: node for node in nodes}
         pairs: dict[tuple[str, Symbol], None] = {}
         for member in component.nodes:

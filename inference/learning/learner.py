@@ -20,7 +20,6 @@ from causal_pp.inference.likelihood.executor import Executor, KernelExecutor, ma
 from causal_pp.inference.likelihood.plan import Plan, plan_block, require_affordable
 from causal_pp.inference.likelihood.simd.lanes import LANES, aligned_copy, in_all_lanes
 
-_ROWS_THAT_TIGHTEN_THE_TOLERANCE = 1e5  # With more observations, the tolerance per parameter falls in proportion.
 _LEAST_RANDOM_WEIGHT = 1e-3  # Added to each weight of a random start, because EM is slow to leave a near zero.
 
 
@@ -142,7 +141,7 @@ class Learner:
     def tolerance(self, layout: Layout) -> float:
         """The gain over one window that counts as none: far below the statistical noise."""
         total = self.block.rows.total
-        per_parameter = defaults.TOLERANCE_PER_PARAMETER * min(1.0, _ROWS_THAT_TIGHTEN_THE_TOLERANCE / total)
+        per_parameter = defaults.TOLERANCE_PER_PARAMETER * min(1.0, defaults.ROWS_THAT_TIGHTEN_THE_TOLERANCE / total)
         if self.plan.work(layout.sizes) > defaults.DEAR_WORK:
             per_parameter *= defaults.LOOSER_WHERE_DEAR
         usual = max(defaults.TOLERANCE, per_parameter * layout.size, defaults.TOLERANCE_PER_ROW * total)

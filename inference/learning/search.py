@@ -28,12 +28,8 @@ from causal_pp.inference.likelihood.simd.lanes import LANES, in_all_lanes
 PENALTIES = ("balanced", "latents", "tables")
 
 _EM4CI_STEP = 2  # The states that each round of EM4CI adds.
-_FIRST_GEOMETRIC_RUNG = 8  # Below it the ladder has EM4CI's steps.
-_CHEAP_RUNG = 10  # Times `defaults.CHEAP_WORK`. Up to there a rung is fitted in full, and not just probed.
-_MOST_LATENTS_TRIED_ALONE = 8  # Each costs one more fit.
 _INHERITING_LANES = LANES // 2  # So many of the best restarts pass their tables on to the next rung.
 _LEAST_INHERITED = 1e-4  # Added to each inherited probability, because EM never leaves a zero.
-_LEAST_JITTER = 0.3  # Each is then multiplied by this plus an exponential draw, which sets a split's halves apart.
 _SAME_PROBABILITY = 1e-9  # Restarts that differ by no more have found the same tables.
 
 
@@ -124,13 +120,13 @@ def _resized(candidate: Candidate, layout: Layout, rng: np.random.Generator) -> 
             table = table / copies
         pieces.append(table.reshape(-1, LANES))
     start = np.concatenate(pieces) + _LEAST_INHERITED
-    jitter = _LEAST_JITTER + rng.standard_exponential(start.shape, dtype=np.float32)
+    jitter = defaults.LEAST_JITTER + rng.standard_exponential(start.shape, dtype=np.float32)
     return layout.normalised(start * jitter)
 
 
 def _next_rung(size: int) -> int:
     """The next cardinality of the ladder 2, 4, 6, 8, 12, 16, 24, 32, ..."""
-    if size < _FIRST_GEOMETRIC_RUNG:
+    if size < defaults.FIRST_GEOMETRIC_RUNG:
         return size + _EM4CI_STEP
     is_power_of_two = size.bit_count() == 1
     if is_power_of_two:
@@ -177,7 +173,7 @@ class _Ladder:
         self.trace = [self.best_rung]
 
     def is_cheap(self, layout: Layout) -> bool:
-        return self.learner.plan.work(layout.sizes) <= _CHEAP_RUNG * defaults.CHEAP_WORK
+        return self.learner.plan.work(layout.sizes) <= defaults.CHEAP_RUNG * defaults.CHEAP_WORK
 
     def could_win(self, layout: Layout) -> bool:
         """Whether even a perfect fit would pay for the larger cardinalities."""
@@ -216,7 +212,7 @@ class _Ladder:
 
     def lower_each_latent(self, size: int) -> None:
         """Let each latent in turn try a smaller cardinality, where that costs little."""
-        if 1 < len(self.searched) <= _MOST_LATENTS_TRIED_ALONE and self.is_cheap(self.best.layout):
+        if 1 < len(self.searched) <= defaults.MOST_LATENTS_TRIED_ALONE and self.is_cheap(self.best.layout):
             for name in self.searched:
                 self.attempt(Layout(self.block, self.best.layout.hidden_sizes | {name: size}))
 
