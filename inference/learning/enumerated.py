@@ -139,7 +139,8 @@ class EnumeratedFit:
         for child in fits.keys() - names:
             offset += np.log(fits[child].probabilities.reshape(-1, 1)).take(enumeration.cells[child], axis=0)
         start = {child: fit.with_drawn_prior(draws, rng) for child, fit in fits.items() if child in names}
-        weights = redrawn_counts(enumeration.block.rows.weights, draws, rng)
+        dispersion = max(fit.dispersion for fit in start.values())
+        weights = dispersion * redrawn_counts(enumeration.block.rows.weights / dispersion, draws, rng)
         dimension = sum(fit.dimension for fit in start.values())
         tolerance = defaults.TOLERANCE + defaults.DRAW_TOLERANCE_PER_COEFFICIENT * dimension
         end, _ = enumeration.run(

@@ -42,6 +42,11 @@ class Fit(ABC):
     def dimension(self) -> float:
         """The number of free parameters. One that a prior holds back counts in part."""
 
+    @property
+    def dispersion(self) -> float:
+        """The factor on the bootstrap's variance that makes up for what the fit has absorbed of the rows' noise."""
+        return 1.0
+
     @abstractmethod
     def updated(self, counts: Array) -> Fit:
         """The M-step: the best parameters for these (context, state, lane) counts, under the same prior."""
@@ -56,7 +61,8 @@ class Fit(ABC):
 
     def drawn(self, counts: Array, draws: int, rng: np.random.Generator) -> Fit:
         """Posterior draws, from complete (context, state) counts."""
-        return self.with_drawn_prior(draws, rng).updated(redrawn_table(counts, draws, rng))
+        with_prior = self.with_drawn_prior(draws, rng)
+        return with_prior.updated(self.dispersion * redrawn_table(counts / self.dispersion, draws, rng))
 
 
 def redrawn_table(counts: Array, draws: int, rng: np.random.Generator) -> Array:

@@ -164,6 +164,12 @@ class RegressionFit(Fit):
         from_regression = 1 - from_own_rows / len(self.trained.seen)
         return float(from_own_rows * (self.family.shape[-1] - 1) + from_regression * self.trained.freedom)
 
+    @property
+    def dispersion(self) -> float:
+        # The usual n / (n - p) of a sandwich variance. The prior keeps p below about half of n.
+        residuals = max(self.family.rows.sum() * (self.family.shape[-1] - 1), 1)
+        return float(1 / max(1 - self.trained.freedom / residuals, 0.5))
+
     @cached_property
     def _unseen_features(self) -> Array:
         unseen = self.family.rows == 0
