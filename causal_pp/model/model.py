@@ -16,7 +16,7 @@ from causal_pp.identification.graph import Graph
 from causal_pp.identification.query import Event, Probability, Query
 from causal_pp.identification.verdict import Premises, judge
 from causal_pp.inference.counts import Array, Counts
-from causal_pp.inference.errors import CausalError, listing, require_choice, suggestion
+from causal_pp.inference.errors import CausalError, TooLargeError, listing, require_choice, suggestion
 from causal_pp.inference.mechanisms.cpd import point_mass
 from causal_pp.inference.network import Network
 from causal_pp.model.coupling import COUPLINGS
@@ -186,4 +186,13 @@ class Model:
         columns = {}
         for name, label in self.interventions.items():
             columns[name] = np.full(len(rows), self.domains[name].state(label), np.int16)
-        return self.network.log_prob(Counts(columns | dict(rows.columns), rows.sizes, rows.weights))
+        columns |= rows.columns
+        try:
+            return self.network.log_prob(Counts(columns, rows.sizes, rows.weights))
+        except TooLargeError as error:
+            unknown = [name for name in self.diagram.observed if name in rows.incomplete or name not in columns]
+            if not unknown:
+                raise
+            raise TooLargeError(
+                f"These rows leave too much to sum out: they lack values of {listing(unknown)}. {error}"
+            ) from None

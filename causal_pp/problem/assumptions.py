@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import numbers
 from collections.abc import Collection, Mapping
 from typing import Any
@@ -9,10 +10,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from causal_pp import limits
 from causal_pp.data.labels import Domains, folded
 from causal_pp.data.tables import as_array, as_distribution
 from causal_pp.inference.counts import Array
-from causal_pp.inference.errors import CausalError, suggestion
+from causal_pp.inference.errors import CausalError, TooLargeError, suggestion
 from causal_pp.inference.mechanisms.automatic import Automatic
 from causal_pp.inference.mechanisms.mechanism import Mechanism
 from causal_pp.inference.mechanisms.noisy_or import NoisyOr
@@ -49,6 +51,12 @@ class _TableReader:
         }
 
     def whole(self, name: str, table: Any, left_out: float = 0.0) -> Array:
+        cells = math.prod(len(self.domains[v]) for v in (*self.parents[name], name) if v in self.domains)
+        if cells > limits.MODEL_CELLS:
+            raise TooLargeError(
+                f"What is stated for {name!r} needs its whole table, of {cells:.3g} cells, and the limit is "
+                f"{limits.MODEL_CELLS:,}. Give it fewer or coarser parents, or leave it to the default."
+            )
         array = as_array(name, table, self.parents[name], self.domains, left_out)
         for variable, size in zip((*self.parents[name], name), array.shape, strict=True):
             if variable not in self.domains and self.cardinalities.setdefault(variable, size) != size:

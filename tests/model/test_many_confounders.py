@@ -150,9 +150,16 @@ def test_what_needs_a_whole_table_is_refused_with_the_limit(job, model):
         job(model)
 
 
-def test_a_prior_on_every_cell_is_refused_with_the_variable(rows):
-    with pytest.raises(cp.TooLargeError, match="of Y needs whole tables"):
-        cp.fit(DIAGRAM, rows[:200], prior={"Y": 1})
+def test_log_prob_names_the_columns_that_it_cannot_sum_out(rows):
+    model = cp.fit(f"{{{' '.join(NAMES)}}} -> Y", rows[:200].apply(np.random.default_rng(0).permutation))
+    with pytest.raises(cp.TooLargeError, match="lack values of Z1, Z2"):
+        model.log_prob(rows[["Z0", "Y"]][:3])
+
+
+@pytest.mark.parametrize("prior", [1, {(0,) * 31: {0: 1, 1: 1}}], ids=["every cell", "one context"])
+def test_a_prior_on_too_large_a_table_is_refused_with_the_variable(prior, rows):
+    with pytest.raises(cp.TooLargeError, match=r"Y'? needs (its )?whole table"):
+        cp.fit(DIAGRAM, rows[:200], prior={"Y": prior})
 
 
 def test_a_regression_in_too_large_a_district_is_refused_with_the_variable(rows):
