@@ -18,7 +18,7 @@ from causal_pp.fitting.fit import fit_model
 from causal_pp.fitting.options import FitOptions
 from causal_pp.identification.query import Query
 from causal_pp.identification.verdict import Standing, judge
-from causal_pp.inference.errors import CausalError, suggestion
+from causal_pp.inference.errors import CausalError, listing, suggestion
 from causal_pp.problem.arguments import as_seed, check_level
 from causal_pp.problem.question import read_question
 from causal_pp.problem.reading import read_problem
@@ -81,8 +81,13 @@ def estimate(
     tests = quick_check(problem, verdict.query)
     if verdict.standing is Standing.BOUNDED:
         found = bound(problem, verdict.query, interval, seed)
-        refuted = notes_for(tests.refutations, diagram.graph, verdict.query)
-        return Report(diagram, verdict, replace(found, notes=(*refuted, *found.notes)), tests)
+        notes = [*notes_for(tests.refutations, diagram.graph, verdict.query), *found.notes]
+        if problem.mechanisms:
+            notes.append(
+                f"The bounds do not use what known=, prior= or mechanisms= says of {listing(problem.mechanisms)}, "
+                "which may narrow the answer further."
+            )
+        return Report(diagram, verdict, replace(found, notes=tuple(notes)), tests)
     model = CausalModel(fit_model(problem, how, partial(tuple, tests.refutations)))
     check = check_answer(model.core, problem, model.query(verdict.query), seed)
     return Report(diagram, verdict, model.query(verdict.query, interval), tests, model, check)

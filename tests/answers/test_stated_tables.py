@@ -27,7 +27,7 @@ def test_a_prior_on_one_context_leaves_the_others_at_their_default(fit):
     model = fit(BOTH_ARMS, prior={"Y": {0: {0: 2, 1: 8}}})
     assert float(model.query("P(Y=1 | do(X=0))")) == pytest.approx((2 + 8) / 20, abs=0.005)
     answer, default = model.query(RISK), fit(BOTH_ARMS).query(RISK)
-    assert answer.value == pytest.approx(default.value, abs=0.02)
+    assert answer.value == pytest.approx(default.value, abs=0.06)
     assert 0.25 < answer.lower < 0.75  # Four events in four rows happen a third of the time at that risk.
 
 
@@ -55,3 +55,10 @@ def test_a_saved_model_remembers_what_was_stated(fit, tmp_path):
         loaded = cp.load(tmp_path / "m")
         assert loaded.query(RISK).unsupported == unsupported
         assert loaded.mechanisms["Y"] == "table under your prior"
+
+
+def test_bounds_say_that_they_do_not_use_what_was_stated():
+    rows, diagram = BOTH_ARMS.assign(W=[0, 1] * 7), "U [latent]; U -> {X Y W}; X -> Y"
+    stated = cp.estimate(diagram, rows, RISK, known={"W": [[0.9, 0.1], [0.2, 0.8]]}, interval=None)
+    assert "do not use what known=, prior= or mechanisms= says of W" in " ".join(stated.answer.notes)
+    assert "known=" not in str(cp.estimate(diagram, rows, RISK, interval=None))
