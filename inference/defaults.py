@@ -104,3 +104,4 @@ CONTEXTS_WITH_THE_FULL_PRIOR = (
 TILT_ITERATIONS = 12  # The most steps of the tilt that takes the prior's pull out of a table.
 TILT_TOLERANCE = 1e-3  # It stops when the table's counts are this close to their target, in chi-square.
 REFERENCE_ROWS = 2  # The pseudo-rows of a thin observed context in that target. They fade as rows come.
+MOST_INFLATION = 4  # Those pseudo-rows are uniform, but give a state at most about this many times its own frequency.

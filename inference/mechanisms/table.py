@@ -49,6 +49,11 @@ def _where_nothing_is_seen(family: Family) -> Array:
     return family.frequencies if len(family.contexts) > 1 else np.full(states, 1 / states)
 
 
+def _near_uniform(family: Family) -> Array:
+    """The (state,) distribution that is uniform, but for rare states, which it must not inflate."""
+    return normalised(np.minimum(family.frequencies * defaults.MOST_INFLATION, 1 / family.shape[-1]))
+
+
 def _default_prior(family: Family) -> Array:
     """The (context, state) pseudo-counts of a plain table."""
     prior = uniform_pseudo_counts(family)
@@ -142,7 +147,7 @@ class Table(Mechanism):
 
     def table_prior(self, shown: Family, shape: tuple[int, ...]) -> TablePrior:
         if self.prior is None:
-            usual = default_table_prior(shown.frequencies, _where_nothing_is_seen(shown), shown, shape)
+            usual = default_table_prior(_near_uniform(shown), _where_nothing_is_seen(shown), shown, shape)
             seen = shown.rows > 0
             if len(shape) > len(shown.shape) or not seen.any():
                 return usual
