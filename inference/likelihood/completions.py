@@ -7,7 +7,7 @@ cost that is exponential in the unknowns of one row.
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -45,9 +45,8 @@ class Completions:
     def _starts(self) -> Array:
         return np.flatnonzero(np.diff(self.row, prepend=-1))
 
-    @cached_property
-    def _add_rows(self) -> Callable[[Array], Array]:
-        return adder(self.row, len(self._starts))
+    def _add_rows(self, values: Array) -> Array:
+        return adder(self.row, len(self._starts))(values)
 
     def row_logs(self, logs: Array) -> Array:
         """Add up (completion, lane) probabilities for each row, on the scale of logs."""

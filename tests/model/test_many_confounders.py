@@ -123,7 +123,6 @@ def test_a_saved_model_and_a_copy_give_the_same_answers(rows, tmp_path):
         assert (str(other), other.mechanisms) == (str(model), model.mechanisms)
 
 
-@pytest.mark.xfail(raises=AttributeError, reason="A list of completions keeps a closure, which cannot be pickled.")
 def test_a_regression_on_rows_with_blanks_can_be_pickled(rows):
     few = rows[:300].assign(Z0=rows["Z0"].mask(rows.index < 10))
     model = cp.fit("{Z0 Z1} -> {X Y}; X -> Y", few, mechanisms={"Y": Regression()})
