@@ -51,7 +51,7 @@ class Blocks:
             return self.problem.mechanisms[name]
         if name not in self.problem.domains and not self.structure.parents[name]:
             return Table(defaults.PRIOR_PER_LATENT_STATE)
-        return Automatic(interactions=not self.is_background(name))
+        return Automatic(in_background=self.is_background(name))
 
     def is_background(self, name: str) -> bool:
         """Whether it is a dependent covariate of a table too large to write out. Queries average over those."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from causal_pp.inference import defaults
 from causal_pp.inference.counts import Array
-from causal_pp.inference.mechanisms.cell_effects import usual_concentration
+from causal_pp.inference.mechanisms.cell_effects import no_cell_effects, usual_concentration
 from causal_pp.inference.mechanisms.family import Family
 from causal_pp.inference.mechanisms.mechanism import Fit, Kind, Mechanism, TablePrior
 from causal_pp.inference.mechanisms.regression import fit_regression
@@ -59,9 +59,12 @@ class PartlyStatedFit(Fit):
 
 @dataclass(frozen=True, eq=False)
 class Automatic(Mechanism):
-    """The default. `prior` is a user's (parents..., variable) pseudo-counts, with NaN in the contexts left out."""
+    """The default. `prior` is a user's (parents..., variable) pseudo-counts, with NaN in the contexts left out.
 
-    interactions: bool = True
+    A covariate `in_background` gets a plainer regression, since queries average over its rows instead.
+    """
+
+    in_background: bool = False
     prior: Array | None = None
 
     def __post_init__(self) -> None:
@@ -73,7 +76,9 @@ class Automatic(Mechanism):
     def _usual(self, family: Family) -> Fit:
         if not needs_a_regression(family):
             return Table().fit(family)
-        return fit_regression(family, self.interactions, usual_concentration(family))
+        if self.in_background and not family.is_whole:
+            return fit_regression(family, False, no_cell_effects)
+        return fit_regression(family, not self.in_background, usual_concentration(family))
 
     def fit(self, family: Family) -> Fit:
         if self.prior is None:

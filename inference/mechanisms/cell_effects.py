@@ -53,6 +53,11 @@ def smallest_concentration(counts: Array, regression: Array) -> float:
     return float(grid[evidence > -defaults.EVIDENCE_FOR_CELLS].min())
 
 
+def no_cell_effects(counts: Array, regression: Array) -> float:
+    """An infinite κ, whatever the data."""
+    return np.inf
+
+
 def usual_concentration(family: Family) -> ChooseConcentration:
     """How a family chooses κ. In a wide one most rows are alone in their context, and say nothing of κ."""
     return mean_concentration if family.is_whole else largest_concentration

@@ -16,6 +16,7 @@ from causal_pp.inference.mechanisms.cell_effects import (
     ChooseConcentration,
     context_weights,
     faded_strengths,
+    no_cell_effects,
     smallest_concentration,
     usual_concentration,
 )
@@ -276,8 +277,4 @@ class Regression(Mechanism):
     def fit(self, family: Family) -> Fit:
         if not self.interactions:
             family = replace(family, hints=replace(family.hints, scored={}))
-        return fit_regression(family, self.interactions, concentration_of=_no_cell_effects)
-
-
-def _no_cell_effects(counts: Array, regression: Array) -> float:
-    return math.inf
+        return fit_regression(family, self.interactions, concentration_of=no_cell_effects)
