@@ -309,7 +309,7 @@ class CausalModel(Displayed):
 
 
 def load(path: FilePath) -> CausalModel:
-    """Open a saved model. It gives the same answers, intervals and refusals as when it was saved.
+    """Open a saved model. It gives the same values, draws and refusals as when it was saved.
 
     Parameters
     ----------

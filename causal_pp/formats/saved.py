@@ -170,7 +170,7 @@ def _read_model(document: dict[str, Any], fetch: Fetch) -> Model:
 
 
 def load(path: FilePath) -> Model:
-    """Open a model that `CausalModel.save` wrote. It gives the same answers, intervals and refusals."""
+    """Open a model that `CausalModel.save` wrote. It gives the same values, draws and refusals."""
     with accessing(path, "read") as file, file.open("rb") as stream:
         try:
             with zipfile.ZipFile(stream) as archive:

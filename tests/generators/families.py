@@ -258,6 +258,63 @@ def strong_models():
     return designs
 
 
+def random_tables():
+    """Each of 64 contexts has an effect of its own on both the treatment and the outcome, and about six rows."""
+    covariates = every_combination([2] * 6)
+    score = np.random.default_rng(1).normal(0, 0.8, len(covariates))
+    return [Population(covariates, expit(score), expit(score - 0.5), expit(score + 0.3)).design(DIFFERENCE, 400)]
+
+
+def threshold():
+    """The treatment and the outcome both jump where the sum of six covariates passes a threshold."""
+    covariates = every_combination([3] * 6)
+    score = np.where(covariates.sum(axis=1) > 6, 0.8, -0.8)
+    return [Population(covariates, expit(score), expit(score - 0.5), expit(1.5 * score + 0.3)).design(DIFFERENCE, 1500)]
+
+
+def many_sites():
+    """Eighty sites of unequal size differ in whom they treat and in their outcomes."""
+    covariates = every_combination([80, 3])
+    rng = np.random.default_rng(3)
+    site, severity = covariates.T
+    score = rng.normal(0, 0.6, 80)[site] + 0.5 * (severity - 1)
+    shares = rng.uniform(1, 4, 80)[site]
+    return [Population(covariates, expit(score), expit(score - 1), expit(score - 0.6), shares).design(DIFFERENCE, 3000)]
+
+
+def opposite_effects():
+    """The treatment helps one group and harms the other, and the first is treated far more often."""
+    covariates = every_combination([2] * 7)
+    group, score = covariates[:, 0] - 0.5, 0.4 * (covariates[:, 1:] - 0.5).sum(axis=1)
+    treated = expit(score + 3 * group)
+    return [Population(covariates, expit(score + 2 * group), expit(score), treated).design(DIFFERENCE, 1000)]
+
+
+def strong_instruments():
+    """Four covariates decide much of the treatment and nothing else. Four others confound."""
+    covariates = every_combination([2] * 8)
+    instruments, score = 0.9 * (covariates[:, :4] - 0.5).sum(axis=1), 0.5 * (covariates[:, 4:] - 0.5).sum(axis=1)
+    population = Population(covariates, expit(instruments + score), expit(score - 1), expit(score - 0.5))
+    return [population.design(DIFFERENCE, 1200)]
+
+
+def worst_of_five():
+    """Only the highest grade of five findings matters, to the treatment and to the outcome."""
+    covariates = every_combination([4] * 5)
+    shares = (0.45**covariates).prod(axis=1)
+    score = 0.7 * (covariates.max(axis=1) - 2)
+    population = Population(covariates, expit(score), expit(score - 0.5), expit(score), shares)
+    return [population.design(DIFFERENCE, 2500)]
+
+
+def ratio_with_twelve_confounders():
+    """A risk ratio of 2, with a 5% outcome, whose risks multiply."""
+    covariates = every_combination([2] * 12)
+    score = (covariates - 0.5) @ np.linspace(0.1, 0.4, 12)
+    risk = 0.04 * np.exp(score)
+    return [Population(covariates, expit(score - 0.5), risk, 2 * risk).design(RATIO, 6000)]
+
+
 @dataclass(frozen=True)
 class Family:
     """A function that makes designs, and the half that it belongs to."""
@@ -281,14 +338,21 @@ FAMILIES = (
     Family(front_door_with_covariates, TUNING),
     Family(two_hundred_rows, TUNING),
     Family(strong_models, TUNING),
+    Family(dependent_covariates, TUNING),
+    Family(eight_rows, TUNING),
+    Family(parity, TUNING),
+    Family(random_tables, TUNING),
+    Family(threshold, TUNING),
     Family(needless_latent, HELD_OUT),
     Family(never_treated, HELD_OUT),
-    Family(dependent_covariates, HELD_OUT),
-    Family(eight_rows, HELD_OUT),
-    Family(parity, HELD_OUT),
     Family(thirty_confounders, HELD_OUT),
     Family(missing_at_random, HELD_OUT),
     Family(near_deterministic, HELD_OUT),
     Family(continuous_latent, HELD_OUT),
     Family(fifty_rows, HELD_OUT),
+    Family(many_sites, HELD_OUT),
+    Family(opposite_effects, HELD_OUT),
+    Family(strong_instruments, HELD_OUT),
+    Family(worst_of_five, HELD_OUT),
+    Family(ratio_with_twelve_confounders, HELD_OUT),
 )
