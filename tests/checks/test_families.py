@@ -57,8 +57,8 @@ def test_a_tenth_of_the_confounders_cells_are_blank(rng):
 
 
 def test_the_report_marks_what_misses_a_target(capsys):
-    accuracy.main(["--only", "parity|products", "--half", "tuning", "--repeats", "5", "--estimators", "logistic"])
+    accuracy.main(["--only", "parity|many-sites", "--half", "tuning", "--repeats", "5", "--estimators", "logistic"])
     printed = capsys.readouterr().out
     (line,) = [line for line in printed.splitlines() if line.startswith("parity")]
     assert line.endswith("bias coverage")
-    assert "products" not in printed
+    assert "many-sites" not in printed
