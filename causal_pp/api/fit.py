@@ -56,7 +56,7 @@ def fit(
     method
         ``"em"``, or ``"svi"`` to go on from EM's search with Pyro's SVI.
     latent_states
-        A cardinality for all latents, or for some by name. BIC chooses the rest.
+        A cardinality for all latents, or for some by name. A search chooses the rest.
     prior
         Dirichlet pseudo-counts: one number for every cell, or for each named variable a number,
         one number per state, or a table. Contexts that a table leaves out keep the default. 0 is
@@ -69,7 +69,7 @@ def fit(
     restarts, average
         How many random starts to run, and whether to mix all that fit as well as the best.
     search, penalty, min_states, max_states
-        Whether cardinalities are chosen by ``"district"`` or ``"shared"``, what BIC counts
+        Whether cardinalities are chosen by ``"district"`` or ``"shared"``, what the score counts
         (``"balanced"``, ``"latents"`` or ``"tables"``), and the range searched.
     max_iterations
         The most steps of one run of EM or SVI.

@@ -33,7 +33,7 @@ _ARGUMENTS: dict[str, dict[str, Any]] = {
     "--missing-label": _repeatable("LABEL", "one more label that means a missing cell"),
     "--case": {"choices": ["merge", "keep"], "help": "what to do with labels that differ only in case"},
     "--method": {"choices": ["em", "svi"], "help": "how to fit (default: em)"},
-    "--latent-states": {"type": int, "metavar": "K", "help": "the latents' cardinality (default: by BIC)"},
+    "--latent-states": {"type": int, "metavar": "K", "help": "the latents' cardinality (default: by a search)"},
     "--restarts": {"type": int, "metavar": "N", "help": "random starts of EM (default: 16)"},
     "--device": {"help": "a torch device, such as cuda"},
     "--seed": {"type": int, "default": 0, "help": "the same seed gives the same result (default: 0)"},
