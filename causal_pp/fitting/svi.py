@@ -203,6 +203,8 @@ def refine(parts: Sequence[FittedPart], blocks: Blocks, settings: Settings, opti
     if not models:
         if guide is not None:
             raise CausalError("guide= applies to tables, and every mechanism of this model is known or a regression.")
+        if optimizer is not None or options.batch_size is not None:
+            raise CausalError("optimizer= and batch_size= apply to SVI's steps, and no table of this model needs any.")
         return list(parts)
     start = {name: counts for own in models.values() for name, counts in own.start.items()}
     drawn: dict[str, torch.Tensor] = {}

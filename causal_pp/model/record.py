@@ -105,6 +105,9 @@ class Diagnostics:
                 f"The fit summed out {total:,} missing cell{'s' * (total > 1)} ({each}). This assumes that "
                 "cells are missing at random, given the observed cells."
             )
+        regressions = [name for name, kind in self.mechanisms.items() if kind.extrapolates]
+        if self.method == "svi" and regressions:
+            notes.append(f"SVI applies to whole tables, so the districts of {listing(regressions)} keep EM's fit.")
         if self.dropped:
             notes.append(f"{self.dropped:,} incomplete rows were dropped.")
         if not self.converged:

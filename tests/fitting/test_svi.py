@@ -1,6 +1,7 @@
 """Pyro's SVI, from EM's best fit."""
 
 import numpy as np
+import pandas as pd
 import pyro
 import pytest
 import torch
@@ -48,3 +49,13 @@ def test_the_reported_likelihood_is_that_of_the_refined_tables(front_door):
     truth, rows, _ = front_door
     model = cp.fit(truth.text, rows[:300], method="svi")
     assert model.log_likelihood == pytest.approx(model.log_prob(rows[:300]).sum(), abs=1e-4)
+
+
+def test_a_regression_keeps_its_fit_and_says_so(rng):
+    rows = pd.DataFrame(rng.integers(2, size=(200, 3)), columns=["Z", "X", "Y"])
+    diagram, options = "{Z X} -> Y", {"mechanisms": {"Y": cp.mechanisms.Regression()}}
+    answer = cp.fit(diagram, rows, method="svi", **options).query("P(Y=1 | do(X=1))")
+    assert answer.value == cp.fit(diagram, rows, **options).query("P(Y=1 | do(X=1))").value
+    assert any("districts of Y keep EM's fit" in note for note in answer.notes)
+    with pytest.raises(cp.CausalError, match="no table of this model needs any"):
+        cp.fit(diagram, rows, method="svi", batch_size=50, **options)
