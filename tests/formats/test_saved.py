@@ -43,6 +43,16 @@ def test_the_first_format_still_opens():
     assert (model.states, model.log_likelihood) == (expected["states"], expected["log_likelihood"])
 
 
+def test_the_second_format_opens_with_every_form_of_table():
+    path = FIXTURE.parent / "format-2" / "every-form.model"
+    model, expected = cp.load(path), json.loads(path.with_suffix(".json").read_text())
+    for query, parts in expected["answers"].items():
+        for part, numbers in parts.items():
+            np.testing.assert_allclose(np.ravel(getattr(model.query(query), part)), numbers, atol=1e-6)
+    np.testing.assert_allclose(model.log_prob(pd.DataFrame(expected["rows"])), expected["log_prob"], atol=1e-6)
+    assert model.mechanisms == expected["mechanisms"]
+
+
 def rewritten(path, name, change):
     with zipfile.ZipFile(FIXTURE) as old, zipfile.ZipFile(path, "w") as new:
         for entry in old.namelist():
@@ -52,12 +62,12 @@ def rewritten(path, name, change):
 
 def test_damaged_and_newer_files_are_refused(tmp_path):
     path, content = tmp_path / "m", FIXTURE.read_bytes()
-    with pytest.raises(cp.CausalError, match="newer"):
-        cp.load(rewritten(path, "model.json", lambda text: text.replace(b'"version": 1', b'"version": 2')))
+    with pytest.raises(cp.CausalError, match="is newer than"):
+        cp.load(rewritten(path, "model.json", lambda text: text.replace(b'"version": 1', b'"version": 999')))
     np.save(tmp_path / "objects.npy", np.array([{}]), allow_pickle=True)
-    with pytest.raises(cp.CausalError, match="damaged"):
+    with pytest.raises(cp.CausalError, match="is damaged"):
         cp.load(rewritten(path, "tables/0.npy", lambda _: (tmp_path / "objects.npy").read_bytes()))
     for damaged in (b"", content[:-40], content[:200] + b"xxxx" + content[204:]):
         path.write_bytes(damaged)
-        with pytest.raises(cp.CausalError, match="damaged"):
+        with pytest.raises(cp.CausalError, match="is damaged"):
             cp.load(path)
