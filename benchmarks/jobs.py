@@ -8,9 +8,12 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
+import numpy as np
+
 import causal_pp as cp
 from benchmarks import peers
-from tests.generators import graphs, studies
+from tests.generators import families, graphs, studies
+from tests.generators.designs import DIFFERENCE
 from tests.generators.graphs import chain, small_districts, ten_children
 from tests.generators.questions import EFFECT
 from tests.generators.structural import logic_chain
@@ -18,7 +21,15 @@ from tests.generators.truths import study
 
 SCRATCH = Path(os.environ.get("CAUSAL_PP_SCRATCH") or tempfile.gettempdir())
 
+
+def simulated(family):
+    (design,) = family()
+    return design.diagram, design.simulate(np.random.default_rng(0))
+
+
 FAMILIES = {
+    "10 confounders, 20,000 rows": (partial(simulated, families.no_effect), DIFFERENCE),
+    "30 dependent confounders, 5,000 rows": (partial(simulated, families.thirty_confounders), DIFFERENCE),
     "front-door, 10,000 rows": (partial(study, graphs.FRONT_DOOR, 10_000), EFFECT),
     "front-door, 60 states, 100,000 rows": (partial(study, graphs.FRONT_DOOR, 100_000, (60,)), EFFECT),
     "latents with ten children, 10,000 rows": (partial(study, ten_children(), 10_000, (3,)), "P(V0028 | do(V0003))"),
