@@ -60,9 +60,12 @@ def _search(graph: Graph, blocks: Sequence[Block], settings: Settings, options: 
 def _diagnostics(problem: Problem, parts: Sequence[FittedPart], method: str) -> Diagnostics:
     study, graph = problem.observational, problem.diagram.graph
     likelihood = sum(part.log_likelihood for part in parts)
-    dimension = sum(
-        effective_dimension(graph, part.block.parents, study.counts.sizes, part.dimension) for part in parts
-    )
+    bic, penalty = -2 * likelihood, math.log(study.counts.total)
+    for part in parts:
+        dimension = effective_dimension(graph, part.block.parents, study.counts.sizes, part.dimension)
+        bic += dimension * penalty
+        if dimension == part.dimension:
+            bic -= sum(fit.bic_saving(penalty) for fit in part.fits)
     trace = []
     for part in parts:
         district = listing(name for name in part.block.parents if name not in part.block.hidden)
@@ -72,7 +75,7 @@ def _diagnostics(problem: Problem, parts: Sequence[FittedPart], method: str) -> 
         method=method,
         observations=int(study.counts.total),
         log_likelihood=likelihood,
-        bic=-2 * likelihood + dimension * math.log(study.counts.total),
+        bic=bic,
         search_score=-2 * likelihood + sum(part.penalty for part in parts),
         converged=all(part.converged for part in parts),
         trace=tuple(trace),

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -47,12 +47,22 @@ class FittedPart:
     converged: bool = True
     trace: tuple[tuple[Rung, bool], ...] = ()  # Each rung, and whether it was chosen.
 
+    @property
+    def fits(self) -> Collection[Fit]:
+        """Its mechanisms' own fits. The kernel's tables have none."""
+        return ()
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class CountedPart(FittedPart):
     """One fully observed family."""
 
     fit: Fit
+
+    @property
+    def fits(self) -> Collection[Fit]:
+        """The one family's fit."""
+        return (self.fit,)
 
     @classmethod
     def of(cls, block: Block, blocks: Blocks) -> CountedPart:
@@ -84,6 +94,11 @@ class EnumeratedPart(FittedPart):
 
     fit: EnumeratedFit
     background: frozenset[str]
+
+    @property
+    def fits(self) -> Collection[Fit]:
+        """Each family's fit, on its expected counts."""
+        return self.fit.point.fits.values()
 
     @classmethod
     def of(cls, block: Block, blocks: Blocks, seed: Any, tick: Tick = None) -> EnumeratedPart:

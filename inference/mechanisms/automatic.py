@@ -40,7 +40,8 @@ class PartlyStatedFit(Fit):
 
     def __post_init__(self) -> None:
         mixed = np.where(self.covers[:, None, None], self.stated.probabilities, self.usual.probabilities)
-        for name, value in (("family", self.usual.family), ("kind", Kind.WITH_PRIOR), ("probabilities", mixed)):
+        kind = Kind.SHRUNK_WITH_PRIOR if self.usual.kind.extrapolates else Kind.WITH_PRIOR
+        for name, value in (("family", self.usual.family), ("kind", kind), ("probabilities", mixed)):
             object.__setattr__(self, name, value)
 
     @property
@@ -48,6 +49,10 @@ class PartlyStatedFit(Fit):
         return float(
             np.average([self.stated.dimension, self.usual.dimension], weights=[self.covers.sum(), (~self.covers).sum()])
         )
+
+    @property
+    def dispersion(self) -> float:
+        return self.usual.dispersion
 
     def updated(self, counts: Array) -> PartlyStatedFit:
         return PartlyStatedFit(self.stated.updated(counts), self.usual.updated(counts), self.covers)

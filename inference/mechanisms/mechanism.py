@@ -21,13 +21,14 @@ class Kind(enum.StrEnum):
     WITH_PRIOR = "table under your prior"
     KNOWN = "known table"
     SHRUNK = "regression with cell effects"
+    SHRUNK_WITH_PRIOR = "regression with cell effects, and your prior"
     REGRESSION = "regression"
     NOISY_OR = "noisy-or"
 
     @property
     def extrapolates(self) -> bool:
         """Whether it learns of a context from the rows of others."""
-        return self in (Kind.SHRUNK, Kind.REGRESSION, Kind.NOISY_OR)
+        return self in (Kind.SHRUNK, Kind.SHRUNK_WITH_PRIOR, Kind.REGRESSION, Kind.NOISY_OR)
 
 
 class Fit(ABC):
@@ -41,6 +42,10 @@ class Fit(ABC):
     @abstractmethod
     def dimension(self) -> float:
         """The number of free parameters. One that a prior holds back counts in part."""
+
+    def bic_saving(self, penalty: float) -> float:
+        """How much lower BIC is for a plainer form of it, at this penalty for each parameter."""
+        return 0.0
 
     @property
     def dispersion(self) -> float:

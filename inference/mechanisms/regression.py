@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from scipy import special
 
 from causal_pp.inference import defaults, limits, tuning
 from causal_pp.inference.counts import Array, Coded, group
@@ -104,7 +105,8 @@ def _train(
     centre = np.zeros((features.shape[1], family.shape[-1], 1))
     centre[0, :, 0] = np.log(family.frequencies / family.frequencies[reference])
     scales = np.array([group.scale for group in selection.groups])
-    variances, starts = scales**2, np.cumsum(selection.widths) - selection.widths
+    least_scales = np.array([group.least_scale for group in selection.groups])
+    variances, starts = np.maximum(scales, least_scales) ** 2, np.cumsum(selection.widths) - selection.widths
     coefficients = centre.copy()
     probabilities = np.broadcast_to(family.frequencies, counts.shape)
     concentration = math.inf
@@ -128,7 +130,7 @@ def _train(
         undecided = logistic.precision * np.einsum("sff->f", covariances)
         decided = np.add.reduceat(family.shape[-1] - 1 - undecided, starts)
         squares = np.add.reduceat(((coefficients - centre) ** 2).sum((1, 2)), starts)
-        variances = (squares + scales**2) / (decided + 1)
+        variances = np.maximum((squares + scales**2) / (decided + 1), least_scales**2)
         concentration = concentration_of(counts, probabilities)
         if moved < defaults.SETTLED_MOVE:
             break
@@ -164,6 +166,13 @@ class RegressionFit(Fit):
         from_own_rows = (rows / (rows + self.strength)).sum()
         from_regression = 1 - from_own_rows / len(self.trained.seen)
         return float(from_own_rows * (self.family.shape[-1] - 1) + from_regression * self.trained.freedom)
+
+    def bic_saving(self, penalty: float) -> float:
+        """Scores, interactions and cell effects guard against bias. A diagram is charged only for those that pay."""
+        family, seen = self.family, self.trained.seen
+        additive = _train(family, main_effects(family, {}), no_cell_effects, None)
+        lost = special.xlogy(family.counts[seen], self.probabilities[seen, :, 0] / additive.probabilities).sum()
+        return max(float(penalty * (self.dimension - additive.freedom) - 2 * lost), 0.0)
 
     @property
     def dispersion(self) -> float:

@@ -1,7 +1,7 @@
 """Which regressors a family gets, and what is believed of each before the data are seen.
 
-Main effects are barely held back, because any parent may be the treatment. Interactions are held
-back hard, unless a score test picks them out. Holding a confounder's effect back would leave some
+Main effects are barely held back, because any parent may be the treatment. Interactions of
+confounders are held back hard, unless a score test picks them out. Holding a confounder's effect back would leave some
 of its confounding in the treatment's effect, so each possible treatment also brings its propensity
 score as a feature (Hahn, Murray and Carvalho 2020).
 """
@@ -17,7 +17,7 @@ from functools import cached_property
 import numpy as np
 from scipy import special
 
-from causal_pp.inference import defaults
+from causal_pp.inference import defaults, limits
 from causal_pp.inference.counts import Array
 from causal_pp.inference.mechanisms.cpd import Cpd
 from causal_pp.inference.mechanisms.family import Family
@@ -26,10 +26,14 @@ from causal_pp.inference.mechanisms.features import Design, PropensityScore, Reg
 
 @dataclass(frozen=True)
 class Group:
-    """Regressors that share a prior variance. `scale` is the standard deviation from which empirical Bayes starts."""
+    """Regressors that share a prior variance.
+
+    Empirical Bayes starts from the standard deviation `scale`, and does not go below `least_scale`.
+    """
 
     regressors: tuple[Regressor, ...]
     scale: float
+    least_scale: float = 0.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -137,7 +141,8 @@ def with_interactions(
 
     `counts` and `probabilities` are those of the main effects' fit, in the `seen` contexts. A pair or
     a triple that the data pick out gets a variance of its own. The treatments' other pairs share one,
-    and so do all other pairs.
+    and so do all other pairs. A treatment's may not collapse: one subgroup can differ though most do not.
+    Without a propensity, as in a trial, any parent may be the treatment.
     """
     positions, numbers = list(selection.pairable), list(selection.pairable.values())
     if len(positions) < 2:
@@ -170,9 +175,10 @@ def with_interactions(
             groups.append(Group((regressor,), defaults.PICKED_SCALE))
             room_for_picked -= width
             room -= width
-    for regressors, scale in ((of_treatments, defaults.TREATMENT_PAIR_SCALE), (others, defaults.PAIR_SCALE)):
-        width = sum(map(selection.design.width, regressors))
-        if 0 < width <= room:
-            groups.append(Group(tuple(regressors), scale))
-            room -= width
+    width = sum(map(selection.design.width, of_treatments))
+    if 0 < width <= min(defaults.MOST_FEATURES, limits.FEATURE_VALUES / len(seen) / 2):
+        groups.append(Group(tuple(of_treatments), defaults.TREATMENT_PAIR_SCALE, defaults.TREATMENT_PAIR_SCALE))
+        room -= width
+    if 0 < sum(map(selection.design.width, others)) <= room:
+        groups.append(Group(tuple(others), defaults.PAIR_SCALE, 0 if of_treatments else defaults.TRIAL_PAIR_SCALE))
     return replace(selection, groups=tuple(groups))

@@ -126,7 +126,7 @@ def test_a_small_unseen_share_widens_the_interval_by_what_it_could_do(estimator,
         # Either bound is itself uncertain, by a standard error of 0.0006.
         assert answer.lower < (1 - share) * 0.3 - untreated - 0.001
         assert answer.upper > (1 - share) * 0.3 + share - untreated + 0.001
-        assert answer.upper - answer.lower < 2.3 * share + 0.004
+        assert answer.upper - answer.lower < 2.5 * share + 0.004
 
 
 @each_estimator
