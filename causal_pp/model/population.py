@@ -2,7 +2,8 @@
 
 The variables that a query neither sets nor changes keep their natural joint distribution. The study's
 own rows are a sample of that, so the query is answered exactly for each row, and averaged. This is the
-printed formula's sum over the covariates. Where cells are missing, the model's samples stand in.
+printed formula's sum over the covariates. Where cells are missing, or the user states a covariate's
+table, the model's samples stand in.
 """
 
 from __future__ import annotations
@@ -124,7 +125,7 @@ def population_for(graph: CounterfactualGraph, model: Model) -> Population | Non
     names = model.diagram.graph.ordered(set(originals.values()))
     with contextlib.suppress(NotKept):
         rows = model.fitted.margins.showing(names)
-        if rows.incomplete.isdisjoint(names):
+        if rows.incomplete.isdisjoint(names) and model.fitted.stated.keys().isdisjoint(names):
             rows = rows.distinct(names)
             return Population({symbol: rows.columns[name] for symbol, name in originals.items()}, rows.weights, False)
     observations = model.fitted.diagnostics.observations
