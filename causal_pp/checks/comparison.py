@@ -154,6 +154,9 @@ class Comparison(Displayed):
             return False
         if math.isinf(difference):
             return True
+        # A right diagram can lose on held-out rows through the noise of its regressions alone.
+        if self.rivals[name].bic < self.rivals[self.best].bic:
+            return False
         # Any rival may come first by chance, so the level is shared among all pairs, in both directions.
         pairs = math.comb(len(self.rivals), 2)
         least = [

@@ -93,6 +93,18 @@ def _are_dependent(pairs: Sequence[Edge], graph: Graph, rows: Counts) -> bool:
     return bool(by_fishers_method < defaults.DEPENDENCE_LEVEL)
 
 
+def _join(structure: Structure, pairs: Sequence[Edge]) -> None:
+    members = sorted({name for pair in pairs for name in pair})
+    if not any(structure.parents[name] for name in members):
+        # In the order of their names, so that rival diagrams get the same fit however each was written.
+        pairs = sorted((min(pair), max(pair)) for pair in pairs)
+        structure.parents = dict.fromkeys(members, ()) | structure.parents
+    for earlier, later in pairs:
+        structure.parents[later] += (earlier,)
+        structure.natural.add((earlier, later))
+        structure.joined.add(later)
+
+
 def _join_covariates(structure: Structure, problem: Problem, rows: Counts) -> None:
     graph = problem.diagram.graph
 
@@ -110,10 +122,7 @@ def _join_covariates(structure: Structure, problem: Problem, rows: Counts) -> No
         by_group[groups[pair[0]]].append(pair)
     for own in by_group.values():
         if _are_dependent(own, graph, rows):
-            for earlier, later in own:
-                structure.parents[later] += (earlier,)
-                structure.natural.add((earlier, later))
-                structure.joined.add(later)
+            _join(structure, own)
 
 
 def _needs_a_chain(district: Sequence[str], latents: Collection[str], problem: Problem, rows: Counts) -> bool:
