@@ -78,6 +78,7 @@ class DiagramCheck(Displayed):
     untested: int
     exhaustive: bool
     covariate_tests: tuple[Independence, ...] = ()  # Of the exempt pairs, with a correction of their own.
+    covariate_claims: int = 0  # The exempt independences, tested or not.
 
     @property
     def rejected(self) -> list[Independence]:
@@ -126,7 +127,7 @@ class DiagramCheck(Displayed):
             return [f"The data reject none of the independences tested ({count}, at level {self.level:g} in all)."]
         if self.untested:
             return []
-        if self.covariate_tests:
+        if self.covariate_claims:
             return ["The diagram implies no independence except among its covariates, so there is none to test."]
         return ["The diagram implies no independence, so there is none to test."]
 
@@ -279,6 +280,7 @@ def check_independences(
         untested=len(claims) - len(tests),
         exhaustive=len(pairs) <= most,
         covariate_tests=_test(exempt_claims, rows),
+        covariate_claims=len(exempt_claims),
     )
 
 

@@ -8,6 +8,7 @@ from typing import Any
 from causal_pp import limits
 from causal_pp.identification.identify import Hedge
 from causal_pp.inference.errors import listing
+from causal_pp.inference.mechanisms.mechanism import Kind
 from causal_pp.model.model import Model
 from causal_pp.model.record import FitRecord
 from causal_pp.text.diagram import Diagram
@@ -49,6 +50,8 @@ def mechanisms_text(model: Model) -> str:
         by_kind[kind].append(name)
     kinds = "; ".join(f"{kind} for {listing(names, 12)}" for kind, names in by_kind.items())
     text = f"Mechanisms: {kinds}."
+    if Kind.WITH_PRIOR in by_kind:
+        text += " A table under your prior learns nothing from other contexts, so the prior decides its thin ones."
     if joined := model.joined_covariates:
         text += (
             f" The covariates {listing(joined, 12)} are dependent, so their joint distribution is taken from the data."
@@ -61,6 +64,8 @@ def fit_lines(model: Model, record: FitRecord) -> list[Part]:
     figures, members = record.diagnostics, len(model.untruncated.weights)
     latents = listing(f"{name}: {size}" for name, size in model.latent_states.items())
     about_latents = f"Latent states: {latents}." if latents else "No latents."
+    if not model.untruncated.copies.keys().isdisjoint(model.latent_states):
+        about_latents += " natural(X) is the value that X would take by itself. It stands for X's hidden causes."
     if latents and members > 1:
         about_latents += f" A mixture of {members} members."
     return [
