@@ -169,7 +169,10 @@ class CausalModel(Displayed):
 
     @property
     def bic(self) -> float:
-        """-2 log-likelihood + log n for each free parameter. Of diagrams on the same rows, the lowest is best."""
+        """-2 log-likelihood + log n for each free parameter. Of diagrams on the same rows, the lowest is best.
+
+        A regression is scored by its main effects alone, if that is better.
+        """
         return self.core.record.diagnostics.bic
 
     @property
