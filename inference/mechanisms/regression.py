@@ -238,11 +238,11 @@ def propensity(family: Family) -> Cpd:
     """
     can_spare_a_row = family.rows.sum() >= defaults.ROWS_TO_SPARE_ONE * np.count_nonzero(family.rows)
     concentration_of = smallest_concentration if can_spare_a_row else usual_concentration(family)
-    return fit_regression(family, True, concentration_of, fades=False).cpd()
+    return fit_regression(family, True, concentration_of, is_propensity=True).cpd()
 
 
 def fit_regression(
-    family: Family, interactions: bool, concentration_of: ChooseConcentration, fades: bool = True
+    family: Family, interactions: bool, concentration_of: ChooseConcentration, is_propensity: bool = False
 ) -> RegressionFit:
     """Fit main effects, and then interactions if asked. An infinite κ means no cell effects."""
     propensities = {position: propensity(family.of_parent(position)) for position in family.hints.scored}
@@ -250,7 +250,9 @@ def fit_regression(
     if interactions:
         weights = context_weights(family.rows[trained.seen], trained.concentration)
         counts = family.counts[trained.seen] * weights[:, None]
-        selection = with_interactions(trained.selection, family, trained.seen, trained.probabilities, counts)
+        selection = with_interactions(
+            trained.selection, family, trained.seen, trained.probabilities, counts, is_propensity
+        )
         if len(selection.groups) > len(trained.selection.groups):
             trained = _train(family, selection, concentration_of, trained)
     none = np.zeros(0, dtype=np.int64)
@@ -259,7 +261,7 @@ def fit_regression(
     if math.isinf(trained.concentration):
         return fit
     strength = np.full(len(family.counts), trained.concentration)
-    if fades:
+    if not is_propensity:
         strength = faded_strengths(family, fit.probabilities[..., 0], trained.concentration)
     own = np.arange(len(strength))
     if not family.is_whole:  # A wide family keeps only the cell effects that make a difference.

@@ -135,14 +135,14 @@ class _ScoreTests:
 
 
 def with_interactions(
-    selection: Selection, family: Family, seen: Array, probabilities: Array, counts: Array
+    selection: Selection, family: Family, seen: Array, probabilities: Array, counts: Array, is_propensity: bool
 ) -> Selection:
     """Add interactions of parents, as far as they are affordable.
 
     `counts` and `probabilities` are those of the main effects' fit, in the `seen` contexts. A pair or
     a triple that the data pick out gets a variance of its own. The treatments' other pairs share one,
     and so do all other pairs. A treatment's may not collapse: one subgroup can differ though most do not.
-    Without a propensity, as in a trial, any parent may be the treatment.
+    Without a score, as in a trial, any parent may be the treatment, unless the family is itself a propensity.
     """
     positions, numbers = list(selection.pairable), list(selection.pairable.values())
     if len(positions) < 2:
@@ -180,5 +180,6 @@ def with_interactions(
         groups.append(Group(tuple(of_treatments), defaults.TREATMENT_PAIR_SCALE, defaults.TREATMENT_PAIR_SCALE))
         room -= width
     if 0 < sum(map(selection.design.width, others)) <= room:
-        groups.append(Group(tuple(others), defaults.PAIR_SCALE, 0 if of_treatments else defaults.TRIAL_PAIR_SCALE))
+        is_like_a_trial = not of_treatments and not is_propensity
+        groups.append(Group(tuple(others), defaults.PAIR_SCALE, defaults.TRIAL_PAIR_SCALE if is_like_a_trial else 0))
     return replace(selection, groups=tuple(groups))

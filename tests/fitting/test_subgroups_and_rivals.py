@@ -6,6 +6,7 @@ import pytest
 from scipy.special import expit
 
 import causal_pp as cp
+from tests.generators import families
 
 COVARIATES = [f"Z{number}" for number in range(8)]
 DIAGRAM = f"{{G {' '.join(COVARIATES)}}} -> {{X Y}}; X -> Y"
@@ -64,3 +65,11 @@ def test_covariates_with_missing_cells_are_not_said_to_imply_nothing():
     rows = study(0, 300)
     rows = rows.mask(np.random.default_rng(0).random(rows.shape) < 0.05)
     assert "except among its covariates" in str(cp.check_diagram(DIAGRAM, rows, query=EFFECT.format("")))
+
+
+def test_confounding_by_a_threshold_is_removed():
+    """A propensity that overfits its pairs hides the step. One study's standard error is 0.03."""
+    (design,) = families.threshold()
+    studies = (design.simulate(np.random.default_rng(seed)) for seed in range(25))
+    values = [cp.fit(design.diagram, rows).query(design.query, None).value for rows in studies]
+    assert np.mean(values) == pytest.approx(design.truth, abs=0.014)
