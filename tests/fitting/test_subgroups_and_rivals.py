@@ -68,8 +68,13 @@ def test_covariates_with_missing_cells_are_not_said_to_imply_nothing():
 
 
 def test_confounding_by_a_threshold_is_removed():
-    """A propensity that overfits its pairs hides the step. One study's standard error is 0.03."""
+    """A propensity that overfits its pairs hides the step. The yardstick adjusts for the step itself."""
     (design,) = families.threshold()
-    studies = (design.simulate(np.random.default_rng(seed)) for seed in range(25))
-    values = [cp.fit(design.diagram, rows).query(design.query, None).value for rows in studies]
-    assert np.mean(values) == pytest.approx(design.truth, abs=0.014)
+    gaps = []
+    for seed in range(25):
+        rows = design.simulate(np.random.default_rng(seed))
+        above = rows[list(design.adjust_for)].sum(axis=1) > 6
+        risks = rows.groupby([above, "X"])["Y"].mean().unstack()
+        yardstick = np.mean(above.map(risks[1] - risks[0]))
+        gaps.append(cp.fit(design.diagram, rows).query(design.query, None).value - yardstick)
+    assert abs(np.mean(gaps)) < 0.012
