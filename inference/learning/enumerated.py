@@ -111,7 +111,8 @@ class Enumeration:
             second = step(first.fits, first.log_shares)
             turn = second.log_shares - first.log_shares - move
             length = np.sqrt(distance / ((masses * turn**2).sum(0) + 1e-300)).clip(1, reach)
-            jumped, _ = self.shares(point.log_shares + 2 * length * move + length**2 * turn)
+            jump = point.log_shares + 2 * length * move + length**2 * turn
+            jumped, _ = self.shares(jump.clip(_LEAST_LOG_SHARE, -_LEAST_LOG_SHARE))  # A far jump would overflow.
             point = step(second.fits, jumped)
             fell = point.log_likelihood < second.log_likelihood - defaults.TOLERATED_FALL
             if fell.any():
