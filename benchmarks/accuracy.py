@@ -92,7 +92,7 @@ def missed_targets(figures):
 
 
 def print_line(family, half, estimator, cells, remark):
-    print(f"{family:27}{half:10}{estimator:10}" + "".join(f"{cell:>12}" for cell in cells) + f"  {remark}", flush=True)
+    print(f"{family:31}{half:10}{estimator:10}" + "".join(f"{cell:>12}" for cell in cells) + f"  {remark}", flush=True)
 
 
 def formatted(figures):
